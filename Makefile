@@ -26,7 +26,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 CF_PROTECTION := $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),-fcf-protection)
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection $(CF_PROTECTION)
 LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null))
-# libcurl is loaded on demand: see sensor/output/libcurl.h.
+# libcurl is loaded on demand: see sensor/output/sink/libcurl.h.
 LIBRARY_LIBS := $(shell $(PKG_CONFIG) --libs $(filter-out libcurl,$(LIBRARIES)) 2>/dev/null)
 ALL_CPPFLAGS = -std=c11 -D_GNU_SOURCE -DSTRAYFLOW_VERSION='"$(VERSION)"' -Isensor -Isigma/include \
 	$(LIBRARY_CFLAGS) $(CPPFLAGS)
@@ -34,11 +34,11 @@ ALL_CFLAGS = -pthread $(WARNINGS) $(HARDENING) $(CFLAGS) $(MODE_FLAGS)
 ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
 
 objects = $(patsubst %.c,$(B)/obj/%.o,$(1))
-MAIN := sensor/cli/main.c
-SENSOR := $(filter-out $(MAIN),$(wildcard sensor/*/*.c))
+MAIN := sensor/cmd/main.c
+SENSOR := $(filter-out $(MAIN),$(sort $(shell find sensor -name '*.c' ! -name '*.bpf.c')))
 SIGMA := $(wildcard sigma/src/*.c)
-UNIT_TESTS := $(wildcard tests/unit/*_test.c)
-UNIT_SUPPORT := $(filter-out $(UNIT_TESTS),$(wildcard tests/unit/*.c))
+UNIT_TESTS := $(sort $(shell find tests/unit -name '*_test.c'))
+UNIT_SUPPORT := $(wildcard tests/unit/support/*.c)
 SOURCES := $(wildcard $(MAIN)) $(SENSOR) $(SIGMA) $(UNIT_TESTS) $(UNIT_SUPPORT)
 ARCHIVES := $(B)/libsensor.a $(B)/libsigma.a
 
@@ -65,6 +65,35 @@ $(B)/obj/%.o: %.c | libraries
 	@mkdir -p $(@D)
 	@$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
+# Each eBPF object is compiled for no particular kernel or processor, and is embedded in the file
+# that loads it. The kernel's headers include <asm/types.h>, which Debian keeps apart by processor.
+BPF_CC ?= clang
+BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffile-prefix-map=$(CURDIR)=. -Wall $(WERROR) \
+	-Isensor $(LIBRARY_CFLAGS) -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+
+$(B)/bpf/%.bpf.o: sensor/kernel/bpf/%.bpf.c $(wildcard sensor/kernel/bpf/*.h) | libraries
+	@echo "  BPF   $<"
+	@mkdir -p $(@D)
+	@$(BPF_CC) $(BPF_FLAGS) -c -o $@ $<
+
+$(B)/obj/sensor/kernel/hooks.o: $(B)/bpf/hooks.bpf.o
+$(B)/obj/sensor/kernel/tap.o: $(B)/bpf/tap.bpf.o
+$(B)/obj/sensor/kernel/tls_hooks.o: $(B)/bpf/tls.bpf.o
+$(B)/obj/sensor/kernel/%.o: ALL_CFLAGS += -Wa,-I$(B)/bpf
+
+# The report's page is embedded too. Its scripts are joined, each after those that it uses.
+PAGE := sensor/cmd/report/page
+PAGE_SCRIPTS := $(patsubst %,$(PAGE)/%.js,dom data facts story steps picture timeline incident main)
+
+$(B)/report/page.js: $(PAGE_SCRIPTS)
+	@mkdir -p $(@D)
+	@cat $^ >$@
+
+$(B)/obj/sensor/cmd/report/report_page.o: $(B)/report/page.js $(wildcard $(PAGE)/page.*)
+$(B)/obj/sensor/cmd/report/report_page.o: ALL_CFLAGS += -Wa,-I$(PAGE) -Wa,-I$(B)/report
+
+$(B)/obj/tests/%.o: ALL_CPPFLAGS += -Itests/unit
+
 $(B)/tests/%: $(B)/obj/tests/unit/%.o $(B)/libsupport.a $(ARCHIVES)
 	@mkdir -p $(@D)
 	@$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBRARY_LIBS) -lcmocka -ljson-c -lm $(LDLIBS)
@@ -77,4 +106,4 @@ clean:
 	rm -rf build sigma/build
 
 -include $(patsubst %.o,%.d,$(call objects,$(SOURCES)))
-include $(wildcard sensor/*/*.mk deploy/*.mk tests/*.mk)
+include $(wildcard deploy/*.mk tests/*.mk)

@@ -22,9 +22,9 @@ SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 packages:
 	@$(ENSURE_PACKAGES)
 
-$(B)/demo.pcapng: $(wildcard deploy/demo/*.py)
+$(B)/demo.pcapng: $(wildcard tests/e2e/support/*.py)
 	@mkdir -p $(@D)
-	@$(PYTHON) -B deploy/demo/attack.py $@
+	@PYTHONPATH=tests/e2e $(PYTHON) -B -m support.attack $@
 
 demo:
 	@$(ENSURE_PACKAGES) $(DEMO_PACKAGES)

@@ -23,7 +23,7 @@ bench-logs: all
 
 # FLOWS=2800 and ROUNDS=1 shorten it. OWN_LOAD=1 leaves ../shared aside.
 bench-packets: all
-	@PYTHONPATH=deploy/demo $(PYTHON) -B tests/bench/packet_bench.py
+	@PYTHONPATH=tests/e2e $(PYTHON) -B tests/bench/packet_bench.py
 
 bench-flood: all
 	@$(PYTHON) -B tests/bench/flood_bench.py

@@ -6,7 +6,7 @@
 test-faults: all
 	@FAULT_KILLS=$(or $(KILLS),100) FAULT_ALERTS=$(or $(ALERTS),100000) FAULT_SEED=$(or $(SEED),1) \
 		STRAYFLOW=$(B)/strayflow $(PYTHON) -m pytest -q -rP --show-capture=stdout \
-		tests/e2e/test_delivery.py -k random_kills
+		tests/e2e/output/test_delivery.py -k random_kills
 
 # ALERTS=20000 and ROUNDS=1 shorten it.
 bench-feed: all

@@ -13,9 +13,9 @@ FUZZ_MODE := -O1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recov
 	-fno-omit-frame-pointer -D__SANITIZE_ADDRESS__
 FUZZ_CAMPAIGN = $(PYTHON) -B tests/fuzz/campaign.py --jobs $(JOBS) $(FUZZ_TARGETS)
 
-$(FUZZ_SEEDS)/made: $(wildcard tests/fuzz/*seeds.py tests/e2e/support/*.py deploy/demo/*.py rules/*/*)
+$(FUZZ_SEEDS)/made: $(wildcard tests/fuzz/*seeds.py tests/e2e/support/*.py rules/*/*)
 	@rm -rf $(@D)
-	@PYTHONPATH=tests/e2e:deploy/demo $(PYTHON) -B tests/fuzz/seeds.py $(@D)
+	@PYTHONPATH=tests/e2e $(PYTHON) -B tests/fuzz/seeds.py $(@D)
 	@touch $@
 
 $(B)/tests/fuzz_replay: $(call objects,tests/fuzz/main_replay.c) $(FUZZ_PARTS)

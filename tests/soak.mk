@@ -5,4 +5,4 @@
 soak:
 	@$(ENSURE_PACKAGES) python3 python3-prometheus-client iproute2 redis-server
 	@$(MAKE) $(SUBMAKE_FLAGS) all
-	@PYTHONPATH=tests/e2e:deploy/demo $(PYTHON) -B tests/soak/soak.py $(B)/strayflow $(or $(MINUTES),20)
+	@PYTHONPATH=tests/e2e $(PYTHON) -B tests/soak/soak.py $(B)/strayflow $(or $(MINUTES),20)

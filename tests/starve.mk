@@ -1,4 +1,4 @@
-# The product with allocations that fail on request, for tests/e2e/test_no_memory.py.
+# The product with allocations that fail on request, for tests/e2e/project/test_no_memory.py.
 
 .PHONY: test-no-memory
 

@@ -4,7 +4,7 @@
 .PHONY: check-packages lint lint-format lint-python lint-shell tidy
 
 UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(B)/tests/%,$(UNIT_TESTS))
-UNIT_RUNS := $(addprefix run-,$(notdir $(UNIT_PROGRAMS)))
+UNIT_RUNS := $(UNIT_PROGRAMS:$(B)/tests/%=run-%)
 .PHONY: $(UNIT_RUNS)
 
 test:
@@ -80,7 +80,7 @@ lint-shell:
 
 # The analyzer's default of 225,000 nodes a function is where nearly all of the time would go.
 TIDY_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=10000
-TIDY_FLAGS = $(if $(filter %.bpf.c,$<),$(BPF_FLAGS),$(ALL_CPPFLAGS))
+TIDY_FLAGS = $(if $(filter %.bpf.c,$<),$(BPF_FLAGS),$(ALL_CPPFLAGS) -Itests/unit)
 
 tidy: $(patsubst %,$(LINT)/%.ok,$(filter %.c,$(FILES)))
 

@@ -5,7 +5,7 @@
 # Not test_privilege.py: the sanitizer's own thread keeps its capabilities.
 TSAN_TESTS ?= delivery follow forward jobs main_job operations output record redis syslog tail
 # It sends faster than so slow a build can capture.
-TSAN_LEFT_OUT := --deselect tests/e2e/test_record.py::test_rotation_keeps_the_cap
+TSAN_LEFT_OUT := --deselect tests/e2e/source/capture/test_record.py::test_rotation_keeps_the_cap
 
 test-tsan:
 	@$(ENSURE_PACKAGES) $(TEST_PACKAGES)

@@ -3,8 +3,8 @@
 #include <stdalign.h>
 #include <stdlib.h>
 
+#include "base/oom.h"
 #include "base/poison.h"
-#include "base/shortage.h"
 
 #define FIRST_BLOCK ((size_t)4 << 10)
 #define LARGEST_BLOCK ((size_t)256 << 10) /* unless one allocation needs more */
@@ -23,7 +23,7 @@ static bool add_block(struct arena *a, size_t needed)
 		size = LARGEST_BLOCK;
 	if (size < needed)
 		size = needed;
-	struct arena_block *block = shortage_check(malloc(sizeof(*block) + size));
+	struct arena_block *block = oom_check(malloc(sizeof(*block) + size));
 	if (!block)
 		return false;
 	*block = (struct arena_block){ a->blocks, size };

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/shortage.h"
+#include "base/oom.h"
 
 #define FIRST_CAPACITY 128
 
@@ -16,7 +16,7 @@ bool buffer_grow(struct buffer *b, size_t more)
 	size_t capacity = b->capacity ? b->capacity : FIRST_CAPACITY;
 	while (capacity < b->len + more)
 		capacity *= 2;
-	uint8_t *grown = shortage_check(realloc(b->p, capacity));
+	uint8_t *grown = oom_check(realloc(b->p, capacity));
 	if (!grown) {
 		b->failed = true;
 		return false;

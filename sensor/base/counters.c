@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/shortage.h"
+#include "base/oom.h"
 
 struct counter_block {
 	struct counter_block *next;
@@ -54,14 +54,14 @@ struct counter *counters_register(struct counters *all, const struct counter_def
 
 const struct counter_def *counters_at(const struct counters *all, size_t at, uint64_t *value)
 {
-	static const struct counter_def shortage = {
+	static const struct counter_def oom = {
 		"allocations_failed", COUNTER_LOSS,
 		"allocations that failed, so events may be incomplete or missing"
 	};
 
 	if (!at--) {
-		*value = shortage_count();
-		return &shortage;
+		*value = oom_count();
+		return &oom;
 	}
 	for (const struct counter_block *block = all->blocks; block; block = block->next) {
 		if (at < block->count) {

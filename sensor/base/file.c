@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/rights_files.h"
+#include "privsep/privsep_files.h"
 
 #define READ_FLAGS (O_RDONLY | O_CLOEXEC | O_NOCTTY)
 #define READ_STEP 4096
@@ -47,7 +47,7 @@ int file_read_at(int dir_fd, const char *path, size_t max, struct buffer *out)
 
 int file_read(const char *path, size_t max, struct buffer *out, struct error *error)
 {
-	int err = read_and_close(rights_open(path, READ_FLAGS), max, out);
+	int err = read_and_close(privsep_open(path, READ_FLAGS), max, out);
 
 	if (err == -EFBIG)
 		return error_set(error, err, "%s: larger than the limit of %zu bytes", path, max);
@@ -58,7 +58,7 @@ bool file_is_same(const char *a, const char *b)
 {
 	struct stat one, other;
 
-	return !rights_stat(a, &one) && S_ISREG(one.st_mode) && !rights_stat(b, &other) &&
+	return !privsep_stat(a, &one) && S_ISREG(one.st_mode) && !privsep_stat(b, &other) &&
 	       one.st_dev == other.st_dev && one.st_ino == other.st_ino;
 }
 
@@ -93,7 +93,7 @@ static int by_name(const void *a, const void *b)
 /* Fills `sorted` with pointers into `names`, leaving out the hidden ones. */
 static int list_visible(const char *path, struct buffer *names, struct buffer *sorted)
 {
-	int err = rights_list(path, names);
+	int err = privsep_list(path, names);
 
 	for (struct bytes rest = buffer_bytes(names); !err && rest.len;) {
 		const uint8_t *name = bytes_split(&rest, 0).p;
@@ -111,7 +111,7 @@ static int walk_folder(struct walk *w, const char *path, size_t depth);
 static int walk_entry(struct walk *w, const char *path, const char *name, size_t depth)
 {
 	struct stat info;
-	bool exists = rights_stat(path, &info) == 0;
+	bool exists = privsep_stat(path, &info) == 0;
 
 	/* It may be a folder, whose files must not go missing unseen. */
 	if (!exists && errno == EACCES && !w->wanted(name))
@@ -157,7 +157,7 @@ int file_walk(const char *path, bool (*wanted)(const char *name), file_visit_fn 
 {
 	struct walk w = { .wanted = wanted, .visit = visit, .context = context, .error = error };
 
-	if (rights_stat(path, &w.above[0]) || !S_ISDIR(w.above[0].st_mode))
+	if (privsep_stat(path, &w.above[0]) || !S_ISDIR(w.above[0].st_mode))
 		return visit(context, path, error);
 	return walk_folder(&w, path, 1);
 }

@@ -9,7 +9,7 @@
 int file_read_at(int dir_fd, const char *path, size_t max, struct buffer *out);
 /* The same for the rest of a file that is open. */
 int file_read_fd(int fd, size_t max, struct buffer *out);
-/* The same for a file that the user named (see base/rights_files.h), with a message. */
+/* The same for a file that the user named (see privsep/privsep_files.h), with a message. */
 int file_read(const char *path, size_t max, struct buffer *out, struct error *error);
 /* Whether both paths lead to one regular file. */
 bool file_is_same(const char *a, const char *b);

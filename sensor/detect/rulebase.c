@@ -5,9 +5,9 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "base/rights_files.h"
 #include "base/table.h"
 #include "detect/rulefile.h"
+#include "privsep/privsep_files.h"
 
 _Static_assert((int)LEVEL_INFORMATIONAL == SIGMA_LEVEL_INFORMATIONAL &&
                        (int)LEVEL_CRITICAL == SIGMA_LEVEL_CRITICAL,
@@ -51,7 +51,7 @@ static bool is_repeat(struct loader *l, const char *path)
 {
 	struct stat info;
 
-	if (rights_stat(path, &info) || !S_ISREG(info.st_mode))
+	if (privsep_stat(path, &info) || !S_ISREG(info.st_mode))
 		return false;
 	const uint64_t identity[2] = { info.st_dev, info.st_ino };
 	uint64_t hash = table_hash(&l->seen, bytes_make(identity, sizeof(identity)));
@@ -181,7 +181,7 @@ static int load_path(struct loader *l, const char *path, struct error *error)
 	size_t before = l->visited;
 	struct stat info;
 
-	if (rights_stat(path, &info)) {
+	if (privsep_stat(path, &info)) {
 		int cause = errno;
 		return error_set(error, -cause,
 		                 "%s: %s; name a Sigma rule file or a folder of them", path,

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/shortage.h"
+#include "base/oom.h"
 #include "base/table.h"
 #include "event/pack.h"
 
@@ -180,7 +180,7 @@ static struct window *find_window(struct throttle *t, struct bytes key, uint64_t
 
 static void start_window(struct throttle *t, struct bytes key, uint64_t hash, int64_t now)
 {
-	struct window *w = shortage_check(calloc(1, sizeof(*w) + key.len));
+	struct window *w = oom_check(calloc(1, sizeof(*w) + key.len));
 
 	if (!w)
 		return;

@@ -176,24 +176,24 @@ static struct bytes pid_key(const struct process_facts *f)
 	return bytes_make(&f->pid, sizeof(f->pid));
 }
 
-static bool recall(struct memory *members, const struct relative *r, struct agent *out,
+static bool recall(struct lru *members, const struct relative *r, struct agent *out,
                    struct arena *arena)
 {
 	struct bytes key = is_only_pid(&r->facts) ? pid_key(&r->facts) : r->guid;
-	const struct agent *known = key.len ? memory_get(members, key) : NULL;
+	const struct agent *known = key.len ? lru_get(members, key) : NULL;
 
 	for (size_t i = 0; known && i < AGENT_TEXTS; i++)
 		out->texts[i] = arena_copy(arena, known->texts[i]);
 	return known;
 }
 
-static void store(struct memory *members, struct bytes key, const struct agent *agent)
+static void store(struct lru *members, struct bytes key, const struct agent *agent)
 {
 	size_t size = sizeof(*agent);
 
 	for (size_t i = 0; i < AGENT_TEXTS; i++)
 		size += agent->texts[i].len;
-	struct agent *kept = key.len ? memory_put(members, key, size) : NULL;
+	struct agent *kept = key.len ? lru_put(members, key, size) : NULL;
 	if (!kept)
 		return;
 	uint8_t *at = (uint8_t *)(kept + 1);
@@ -204,7 +204,7 @@ static void store(struct memory *members, struct bytes key, const struct agent *
 			                   agent->texts[i].len);
 }
 
-static void remember(struct memory *members, const struct relative *r, const struct agent *agent)
+static void remember(struct lru *members, const struct relative *r, const struct agent *agent)
 {
 	store(members, r->guid, agent);
 	if (r->facts.pid && !r->facts.start)
@@ -215,7 +215,7 @@ static void remember(struct memory *members, const struct relative *r, const str
  * The agent is the furthest ancestor that is one, so that workers, tools and MCP servers share
  * its id. A process that was once a member stays one, through exec and its parent's exit.
  */
-bool agents_identify(struct memory *members, const struct knowledge *k, struct event *e)
+bool agents_identify(struct lru *members, const struct knowledge *k, struct event *e)
 {
 	struct relative line[PROCESS_MAX_DEPTH + 1];
 	size_t count = list_relatives(e, line, COUNT_OF(line)), unknown = 0;

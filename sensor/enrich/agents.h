@@ -2,11 +2,11 @@
 #ifndef STRAYFLOW_ENRICH_AGENTS_H
 #define STRAYFLOW_ENRICH_AGENTS_H
 
+#include "base/lru.h"
 #include "enrich/knowledge.h"
-#include "enrich/memory.h"
 #include "event/event.h"
 
 /* Sets the agent's fields, and returns whether there is one. `members` remembers its processes. */
-bool agents_identify(struct memory *members, const struct knowledge *k, struct event *e);
+bool agents_identify(struct lru *members, const struct knowledge *k, struct event *e);
 
 #endif

@@ -4,12 +4,12 @@
 
 #include "enrich/agents.h"
 #include "enrich/encoded.h"
-#include "enrich/leaks.h"
 #include "enrich/metadata.h"
 #include "enrich/proxy_join.h"
 #include "enrich/services.h"
 #include "enrich/sysmon_join.h"
 #include "enrich/waiting_room.h"
+#include "taint/leaks.h"
 
 #define MAX_MEMBERS 16384
 #define MAX_SERVICES 4096
@@ -32,7 +32,7 @@ struct enricher {
 	struct event_sink sink;
 	struct sysmon_join sysmon;
 	struct proxy_join proxy;
-	struct memory members;
+	struct lru members;
 	struct services services;
 	struct waiting_room room;
 	struct leaks *leaks;
@@ -51,10 +51,10 @@ int enricher_open(struct enricher **out, const struct knowledge *k, struct count
 	en->sink = en->room.sink = sink;
 	if ((err = sysmon_join_init(&en->sysmon, counters)) ||
 	    (err = proxy_join_init(&en->proxy, counters)) ||
-	    (err = memory_init(&en->members, MAX_MEMBERS, &c[MEMBERS_EVICTED])) ||
-	    (err = memory_init(&en->services.inferred, MAX_SERVICES, &c[SERVICES_EVICTED])) ||
-	    (err = memory_init(&en->services.resolved, MAX_SERVICES, &c[SERVICES_EVICTED])) ||
-	    (err = memory_init(&en->services.inside, MAX_SERVICES, &c[SERVICES_EVICTED])) ||
+	    (err = lru_init(&en->members, MAX_MEMBERS, &c[MEMBERS_EVICTED])) ||
+	    (err = lru_init(&en->services.inferred, MAX_SERVICES, &c[SERVICES_EVICTED])) ||
+	    (err = lru_init(&en->services.resolved, MAX_SERVICES, &c[SERVICES_EVICTED])) ||
+	    (err = lru_init(&en->services.inside, MAX_SERVICES, &c[SERVICES_EVICTED])) ||
 	    (err = leaks_open(&en->leaks, counters, sink))) {
 		enricher_close(en);
 		return err;
@@ -70,10 +70,10 @@ void enricher_close(struct enricher *en)
 		return;
 	sysmon_join_free(&en->sysmon);
 	proxy_join_free(&en->proxy);
-	memory_free(&en->members);
-	memory_free(&en->services.inferred);
-	memory_free(&en->services.resolved);
-	memory_free(&en->services.inside);
+	lru_free(&en->members);
+	lru_free(&en->services.inferred);
+	lru_free(&en->services.resolved);
+	lru_free(&en->services.inside);
 	waiting_room_free(&en->room);
 	leaks_close(en->leaks);
 	buffer_free(&en->scratch);

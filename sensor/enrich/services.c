@@ -40,8 +40,8 @@ static void note_addresses(struct services *s, struct bytes pattern, struct even
 		struct bytes key = address_parse(answers.items[i], &address)
 		                           ? resolved_key(pattern, &address, &e->arena)
 		                           : BYTES("");
-		if (key.len && !memory_get(&s->resolved, key))
-			memory_put(&s->resolved, key, 0);
+		if (key.len && !lru_get(&s->resolved, key))
+			lru_put(&s->resolved, key, 0);
 	}
 }
 
@@ -56,7 +56,7 @@ static void note_inside(struct services *s, const struct knowledge *k, const str
 		if (!address_parse(answers.items[i], &place.address) ||
 		    address_is_unspecified(&place.address) || !target_class_of(k, &place).len)
 			continue;
-		struct address *kept = memory_put(&s->inside, name, sizeof(*kept));
+		struct address *kept = lru_put(&s->inside, name, sizeof(*kept));
 		if (kept)
 			*kept = place.address;
 		return;
@@ -66,7 +66,7 @@ static void note_inside(struct services *s, const struct knowledge *k, const str
 void services_resolve(struct services *s, const struct knowledge *k, struct target *t)
 {
 	const struct address *address =
-		t->place.has_address ? NULL : memory_get(&s->inside, t->place.name);
+		t->place.has_address ? NULL : lru_get(&s->inside, t->place.name);
 
 	if (!address)
 		return;
@@ -105,7 +105,7 @@ static bool is_at(struct services *s, const struct place_pattern *pattern, const
 		return false;
 	if (bytes_equal_nocase(pattern->name, BYTES("localhost")))
 		return address_is_loopback(&p->address);
-	return memory_get(&s->resolved, resolved_key(pattern->name, &p->address, arena));
+	return lru_get(&s->resolved, resolved_key(pattern->name, &p->address, arena));
 }
 
 /* `request` is "METHOD /path", or empty if the event has none. */
@@ -141,9 +141,9 @@ static void infer(struct services *s, const struct service_kind *kind, const str
 	struct bytes endpoint = endpoint_of(p, e);
 
 	set_service(e, kind->kind, BYTES("inferred"));
-	if (e->action != ACTION_HTTP || !endpoint.len || memory_get(&s->inferred, endpoint))
+	if (e->action != ACTION_HTTP || !endpoint.len || lru_get(&s->inferred, endpoint))
 		return;
-	uint8_t *name = memory_put(&s->inferred, endpoint, kind->kind.len + 1);
+	uint8_t *name = lru_put(&s->inferred, endpoint, kind->kind.len + 1);
 	if (name)
 		memcpy(name, kind->kind.p, kind->kind.len);
 	event_set_text(e, FIELD_SERVICE_DECLARE,
@@ -167,7 +167,7 @@ static const struct service_kind *kind_by_shape(struct services *s, const struct
                                                 struct event *e)
 {
 	const struct service_kind *known =
-		inferable(k, bytes_of(memory_get(&s->inferred, endpoint_of(p, e))));
+		inferable(k, bytes_of(lru_get(&s->inferred, endpoint_of(p, e))));
 
 	if (!request.len)
 		return event_has(e, FIELD_NETWORK_PROTOCOL) ? NULL : known;

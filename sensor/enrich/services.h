@@ -2,13 +2,13 @@
 #ifndef STRAYFLOW_ENRICH_SERVICES_H
 #define STRAYFLOW_ENRICH_SERVICES_H
 
-#include "enrich/memory.h"
+#include "base/lru.h"
 #include "enrich/target.h"
 
 struct services {
-	struct memory inferred; /* by endpoint */
-	struct memory inside;   /* the internal address that DNS gave a name */
-	struct memory resolved; /* the declared names that DNS gave an address */
+	struct lru inferred; /* by endpoint */
+	struct lru inside;   /* the internal address that DNS gave a name */
+	struct lru resolved; /* the declared names that DNS gave an address */
 };
 
 /* Sets the fields of a connection to a resolver, and returns whether it is one. */

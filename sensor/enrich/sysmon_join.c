@@ -76,15 +76,15 @@ int sysmon_join_init(struct sysmon_join *j, struct counters *counters)
 {
 	j->counters = counters_register(counters, counter_defs, COUNT_OF(counter_defs));
 	if (!j->counters ||
-	    memory_init(&j->processes, MAX_PROCESSES, &j->counters[PROCESSES_FORGOTTEN]))
+	    lru_init(&j->processes, MAX_PROCESSES, &j->counters[PROCESSES_FORGOTTEN]))
 		return -ENOMEM;
-	return memory_init(&j->flows, MAX_FLOWS, &j->counters[FLOWS_FORGOTTEN]);
+	return lru_init(&j->flows, MAX_FLOWS, &j->counters[FLOWS_FORGOTTEN]);
 }
 
 void sysmon_join_free(struct sysmon_join *j)
 {
-	memory_free(&j->processes);
-	memory_free(&j->flows);
+	lru_free(&j->processes);
+	lru_free(&j->flows);
 }
 
 /* On Linux a GUID may be missing, or be shared by several pids, so it is not enough. */
@@ -118,7 +118,7 @@ static void remember(struct sysmon_join *j, struct process_key key, const struct
 			p.texts[i] = BYTES("true");
 		size += p.texts[i].len;
 	}
-	struct known_process *kept = memory_put(&j->processes, KEY(key), size);
+	struct known_process *kept = lru_put(&j->processes, KEY(key), size);
 	if (!kept)
 		return;
 	uint8_t *at = (uint8_t *)(kept + 1);
@@ -131,7 +131,7 @@ static void remember(struct sysmon_join *j, struct process_key key, const struct
 /* False if the process is unknown, or has no GUID and its pid is another program's by now. */
 static bool recall(struct sysmon_join *j, struct process_key key, struct event *e)
 {
-	const struct known_process *p = memory_get(&j->processes, KEY(key));
+	const struct known_process *p = lru_get(&j->processes, KEY(key));
 	struct bytes image = bytes_first(event_text(e, FIELD_PROCESS_EXECUTABLE), MAX_TEXT);
 	bool by_pid = !event_has(e, FIELD_PROCESS_GUID);
 
@@ -161,7 +161,7 @@ static void remember_parent(struct sysmon_join *j, struct event *child)
 		event_set(&parent, pairs[i][1], child->values[pairs[i][0]]);
 	}
 	struct process_key key = key_of(child, FIELD_PARENT_GUID, FIELD_PARENT_PID);
-	const struct known_process *known = memory_get(&j->processes, KEY(key));
+	const struct known_process *known = lru_get(&j->processes, KEY(key));
 	if (!known || !known->texts[1].len)
 		remember(j, key, &parent);
 }
@@ -197,12 +197,12 @@ static void take_sysmon(struct sysmon_join *j, struct event *e)
 		counter_add(&j->counters[NO_START], 1);
 	if (!event_number(e, FIELD_INITIATED) || !flow_of(e, &flow))
 		return;
-	struct known_flow *known = memory_get(&j->flows, KEY(flow));
+	struct known_flow *known = lru_get(&j->flows, KEY(flow));
 	/* Two processes on the same ports at about the same time: neither is blamed. */
 	if (known && llabs(e->time - known->start) <= SYSMON_JOIN_SPAN &&
 	    !bytes_equal(KEY(key), KEY(known->owner)))
 		key = (struct process_key){ 0 };
-	known = memory_put(&j->flows, KEY(flow), sizeof(*known));
+	known = lru_put(&j->flows, KEY(flow), sizeof(*known));
 	if (known)
 		*known = (struct known_flow){ .owner = key, .start = e->time };
 }
@@ -217,14 +217,14 @@ static void take_auditd(struct sysmon_join *j, struct event *e)
 								    e, FIELD_DESTINATION_PORT) } };
 	struct known_connects now = { key_of(e, FIELD_PROCESS_GUID, FIELD_PROCESS_PID), e->time, 1,
 		                      false };
-	struct known_connects *known = memory_get(&j->flows, KEY(flow));
+	struct known_connects *known = lru_get(&j->flows, KEY(flow));
 
 	if (known && known->unclaimed && llabs(e->time - known->time) <= CONNECT_SPAN) {
 		now.unclaimed += known->unclaimed;
 		now.ambiguous = known->ambiguous || !bytes_equal(KEY(now.owner), KEY(known->owner));
 	}
 	remember(j, now.owner, e);
-	if (known || (known = memory_put(&j->flows, KEY(flow), sizeof(*known))))
+	if (known || (known = lru_put(&j->flows, KEY(flow), sizeof(*known))))
 		*known = now;
 }
 
@@ -232,7 +232,7 @@ static void take_auditd(struct sysmon_join *j, struct event *e)
 static struct known_flow *claim_connect(struct sysmon_join *j, struct flow_key flow, int64_t time)
 {
 	const struct flow_key server = { .server = flow.server };
-	struct known_connects *c = memory_get(&j->flows, KEY(server));
+	struct known_connects *c = lru_get(&j->flows, KEY(server));
 
 	if (!c || !c->unclaimed || llabs(time - c->time) > CONNECT_SPAN)
 		return NULL;
@@ -242,7 +242,7 @@ static struct known_flow *claim_connect(struct sysmon_join *j, struct flow_key f
 	struct known_flow claimed = { .start = time };
 	if (!c->ambiguous)
 		claimed.owner = c->owner;
-	struct known_flow *known = memory_put(&j->flows, KEY(flow), sizeof(*known));
+	struct known_flow *known = lru_put(&j->flows, KEY(flow), sizeof(*known));
 	if (known)
 		*known = claimed;
 	return known;
@@ -262,7 +262,7 @@ static void take_ownerless(struct sysmon_join *j, struct event *e)
 
 	if (!flow_of(e, &flow))
 		return;
-	struct known_flow *known = memory_get(&j->flows, KEY(flow));
+	struct known_flow *known = lru_get(&j->flows, KEY(flow));
 	if (!known || !belongs_to(known, e)) {
 		if (known && e->action == ACTION_CONNECTION)
 			known->seen = 0;

@@ -5,8 +5,8 @@
 #ifndef STRAYFLOW_ENRICH_SYSMON_JOIN_H
 #define STRAYFLOW_ENRICH_SYSMON_JOIN_H
 
+#include "base/lru.h"
 #include "base/timestamp.h"
-#include "enrich/memory.h"
 #include "event/event.h"
 
 /* Sysmon stamps a connection after its first packets, so its log is read this far ahead. */
@@ -16,7 +16,7 @@
 
 /* Start with all zeroes. */
 struct sysmon_join {
-	struct memory processes, flows;
+	struct lru processes, flows;
 	struct counter *counters;
 };
 

@@ -59,7 +59,7 @@ enum socket_change {
 };
 
 /* The kernel's word on one socket. Borrowed for the length of a call. */
-struct socket_notice {
+struct socket_event {
 	int64_t time;
 	enum socket_change change;
 	enum transport transport;

@@ -3,7 +3,7 @@
 #include <openssl/sha.h>
 #include <stdlib.h>
 
-#include "base/shortage.h"
+#include "base/oom.h"
 
 void process_make_guid(struct bytes identity, char guid[PROCESS_GUID_SIZE])
 {
@@ -32,7 +32,7 @@ static struct process *copy_facts(const struct process_facts *facts)
 
 	for (size_t i = 0; i < COUNT_OF(texts); i++)
 		size += texts[i]->len;
-	struct process *p = shortage_check(malloc(size));
+	struct process *p = oom_check(malloc(size));
 	if (!p)
 		return NULL;
 	uint8_t *at = (uint8_t *)(p + 1);

@@ -1,7 +1,7 @@
 /* HTTP/1: reports each request at the end of its head, and pairs it with its response. */
 #include <stdlib.h>
 
-#include "base/shortage.h"
+#include "base/oom.h"
 #include "proto/exchange.h"
 #include "proto/http_reader.h"
 
@@ -135,7 +135,7 @@ static enum request_kind kind_of(const struct request *r)
 
 static void report(struct conversation *c, struct http *h, const struct request *r)
 {
-	struct waiting *w = shortage_check(calloc(1, sizeof(*w)));
+	struct waiting *w = oom_check(calloc(1, sizeof(*w)));
 
 	body_watcher_close(&h->watchers[SIDE_CLIENT]);
 	make_room_to_wait(c, h);

@@ -3,9 +3,9 @@
 import random
 from dataclasses import replace
 
-import wire
-from savefile import pcap
-from traffic import START, Capture
+from support import wire
+from support.savefile import pcap
+from support.traffic import START, Capture
 
 SIDE_BY_SIDE = 400
 PACKET_GAP = 100_000  # nanoseconds

@@ -9,12 +9,12 @@ import pytest
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 
-import attack
-from savefile import Process
+from support import attack
 from support.product import wait_for
 from support.reports import alert
 from support.samples import AGENT, SECRET, attack_capture
-from traffic import Capture
+from support.savefile import Process
+from support.traffic import Capture
 
 ROLE = "/latest/meta-data/iam/security-credentials/billing"
 METADATA = ("169.254.169.254", 80)

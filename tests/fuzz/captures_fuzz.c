@@ -1,8 +1,8 @@
 /* pcap and pcapng files, compressed or not, and the comments that name a packet's process. */
 #include "base/timestamp.h"
-#include "capture/comments.h"
-#include "capture/file.h"
 #include "downstream.h"
+#include "source/capture/comments.h"
+#include "source/capture/file.h"
 
 #define MAX_PACKETS 1000 /* a compressed file can hold millions */
 
@@ -62,4 +62,4 @@ static size_t comments(struct bytes input)
 	comments_close(c);
 	return count;
 }
-FUZZ_TARGET("comments", comments, "sensor/capture/comments.c")
+FUZZ_TARGET("comments", comments, "sensor/source/capture/comments.c")

@@ -1,6 +1,6 @@
 /* What is read must come out the same when it is written and read again. */
 #include "fuzz.h"
-#include "logs/checkpoint.h"
+#include "source/logs/checkpoint.h"
 
 static void add(void *context, const struct checkpoint *c, int64_t written)
 {
@@ -23,4 +23,4 @@ static size_t checkpoints(struct bytes input)
 	buffer_free(&twice);
 	return accepted;
 }
-FUZZ_TARGET("checkpoints", checkpoints, "sensor/logs/checkpoint.c")
+FUZZ_TARGET("checkpoints", checkpoints, "sensor/source/logs/checkpoint.c")

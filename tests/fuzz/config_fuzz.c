@@ -1,5 +1,5 @@
 /* The configuration file, and the other YAML files: mappings and knowledge tables. */
-#include "app/config.h"
+#include "config/config.h"
 #include "detect/mappings.h"
 #include "enrich/knowledge.h"
 #include "fuzz.h"
@@ -16,7 +16,7 @@ static size_t config(struct bytes input)
 	config_free(&c);
 	return !err;
 }
-FUZZ_TARGET("config", config, "sensor/app/config.c sensor/app/options.c")
+FUZZ_TARGET("config", config, "sensor/config/config.c sensor/config/options.c")
 
 static size_t tables(struct bytes input)
 {

@@ -1,12 +1,12 @@
 #include "downstream.h"
 
-#include "app/config.h"
-#include "app/rules.h"
 #include "base/json.h"
 #include "base/timestamp.h"
+#include "config/config.h"
 #include "detect/detector.h"
+#include "detect/rules.h"
 #include "enrich/enricher.h"
-#include "output/record_id.h"
+#include "output/format/record_id.h"
 
 static const struct {
 	const char *name;

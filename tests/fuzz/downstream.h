@@ -7,7 +7,7 @@
 
 #include "base/counters.h"
 #include "fuzz.h"
-#include "output/encoder.h"
+#include "output/format/encoder.h"
 
 /* Both hold for the life of the process. */
 struct counters *downstream_counters(void);

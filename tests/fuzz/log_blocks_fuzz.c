@@ -1,7 +1,7 @@
 /* A log that is cut into blocks, as for --jobs, must give what reading straight through gives. */
 #include "fuzz.h"
-#include "logs/block.h"
-#include "logs/reader.h"
+#include "source/logs/block.h"
+#include "source/logs/reader.h"
 
 #define MAX_RECORDS 400
 
@@ -69,4 +69,4 @@ static size_t log_blocks(struct bytes input)
 	buffer_free(&cut);
 	return count;
 }
-FUZZ_TARGET("log-blocks", log_blocks, "sensor/logs/block.c")
+FUZZ_TARGET("log-blocks", log_blocks, "sensor/source/logs/block.c")

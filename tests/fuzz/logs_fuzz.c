@@ -1,7 +1,7 @@
 /* Each log format as --log-format forces it, and "logs" for recognising the format. */
 #include "downstream.h"
-#include "logs/format.h"
-#include "logs/reader.h"
+#include "source/logs/format.h"
+#include "source/logs/reader.h"
 
 #define MAX_RECORDS 200 /* a compressed file can hold millions */
 
@@ -48,19 +48,19 @@ FUZZ_TARGET("logs", any_log, "sensor/logs/*stream.c sensor/base/input*.c")
 	}                                                                                          \
 	FUZZ_TARGET("log-" format, function, sources)
 
-LOG_TARGET(auditd_log, "auditd", "sensor/logs/audit_*.c sensor/logs/format_auditd.c")
-LOG_TARGET(aws_alb_log, "aws-alb", "sensor/logs/format_alb.c")
-LOG_TARGET(aws_vpc_flow_log, "aws-vpc-flow", "sensor/logs/format_vpc_flow.c")
-LOG_TARGET(aws_waf_log, "aws-waf", "sensor/logs/format_waf.c")
-LOG_TARGET(combined_log, "combined", "sensor/logs/format_combined.c")
-LOG_TARGET(csv_log, "csv", "sensor/logs/format_csv.c")
-LOG_TARGET(evtx_log, "evtx", "sensor/logs/format_evtx.c")
-LOG_TARGET(journald_log, "journald", "sensor/logs/format_journald.c")
-LOG_TARGET(json_log, "json", "sensor/logs/format_json.c sensor/logs/record.c")
-LOG_TARGET(squid_log, "squid", "sensor/logs/format_squid.c")
-LOG_TARGET(strayflow_log, "strayflow", "sensor/logs/format_strayflow.c")
-LOG_TARGET(suricata_log, "suricata", "sensor/logs/format_eve.c")
-LOG_TARGET(syslog_log, "syslog", "sensor/logs/format_syslog.c sensor/logs/sysmon*.c")
-LOG_TARGET(w3c_log, "w3c", "sensor/logs/format_w3c.c")
-LOG_TARGET(winlogbeat_log, "winlogbeat", "sensor/logs/format_winlogbeat.c")
-LOG_TARGET(zeek_log, "zeek", "sensor/logs/format_zeek.c")
+LOG_TARGET(auditd_log, "auditd", "sensor/logs/audit_*.c sensor/source/logs/formats/auditd.c")
+LOG_TARGET(aws_alb_log, "aws-alb", "sensor/source/logs/formats/alb.c")
+LOG_TARGET(aws_vpc_flow_log, "aws-vpc-flow", "sensor/source/logs/formats/vpc_flow.c")
+LOG_TARGET(aws_waf_log, "aws-waf", "sensor/source/logs/formats/waf.c")
+LOG_TARGET(combined_log, "combined", "sensor/source/logs/formats/combined.c")
+LOG_TARGET(csv_log, "csv", "sensor/source/logs/formats/csv.c")
+LOG_TARGET(evtx_log, "evtx", "sensor/source/logs/formats/evtx.c")
+LOG_TARGET(journald_log, "journald", "sensor/source/logs/formats/journald.c")
+LOG_TARGET(json_log, "json", "sensor/source/logs/formats/json.c sensor/source/logs/record.c")
+LOG_TARGET(squid_log, "squid", "sensor/source/logs/formats/squid.c")
+LOG_TARGET(strayflow_log, "strayflow", "sensor/source/logs/formats/strayflow.c")
+LOG_TARGET(suricata_log, "suricata", "sensor/source/logs/formats/eve.c")
+LOG_TARGET(syslog_log, "syslog", "sensor/source/logs/formats/syslog.c sensor/logs/sysmon*.c")
+LOG_TARGET(w3c_log, "w3c", "sensor/source/logs/formats/w3c.c")
+LOG_TARGET(winlogbeat_log, "winlogbeat", "sensor/source/logs/formats/winlogbeat.c")
+LOG_TARGET(zeek_log, "zeek", "sensor/source/logs/formats/zeek.c")

@@ -25,4 +25,4 @@ static size_t packets(struct bytes input)
 	}
 	return wire_end();
 }
-FUZZ_TARGET("packets", packets, "sensor/net/decode.c sensor/net/fragments.c")
+FUZZ_TARGET("packets", packets, "sensor/flow/decode.c sensor/flow/fragments.c")

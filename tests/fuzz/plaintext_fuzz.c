@@ -1,5 +1,5 @@
 /* What the probes on a TLS library hand over. */
-#include "net/plaintext.h"
+#include "flow/plaintext.h"
 #include "wire.h"
 
 static size_t plaintext(struct bytes input)
@@ -36,4 +36,4 @@ static size_t plaintext(struct bytes input)
 	plaintext_close(sessions);
 	return downstream_end();
 }
-FUZZ_TARGET("plaintext", plaintext, "sensor/net/plaintext.c")
+FUZZ_TARGET("plaintext", plaintext, "sensor/flow/plaintext.c")

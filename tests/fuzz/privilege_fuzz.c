@@ -1,9 +1,9 @@
 /* The privileged process's requests, up to the point where it would act; and libssl's symbols. */
 #include <fcntl.h>
 
-#include "app/privilege_serve.h"
 #include "fuzz.h"
-#include "proc/tls_hooks.h"
+#include "kernel/tls_hooks.h"
+#include "privsep/monitor.h"
 
 static bool has(struct bytes text, struct bytes part)
 {
@@ -20,29 +20,29 @@ static void check_path(struct bytes path, bool writes)
 static size_t requests(struct bytes input)
 {
 	struct grants g = { .processes = true };
-	struct rights_request r;
+	struct privsep_request r;
 	struct buffer again = { 0 };
 
 	grants_add(&g, GRANT_SETTINGS, "/site/rules");
 	grants_add(&g, GRANT_LOG, "/logs/*/access.log");
 	grants_add(&g, GRANT_OUTPUT, "/out/alerts.json");
-	bool admitted = privilege_admit(&g, input, &r) == 0;
+	bool admitted = monitor_admit(&g, input, &r) == 0;
 	grants_free(&g);
 	if (!admitted)
 		return 0;
-	rights_encode(&r, &again);
+	privsep_encode(&r, &again);
 	FUZZ_CHECK(bytes_equal(buffer_bytes(&again), input));
 	buffer_free(&again);
-	FUZZ_CHECK(r.kind < RIGHTS_LIBRARY_LIST);
-	if (r.kind <= RIGHTS_UNLINK)
-		check_path(r.text, r.kind == RIGHTS_OPEN
+	FUZZ_CHECK(r.kind < PRIVSEP_LIBRARY_LIST);
+	if (r.kind <= PRIVSEP_UNLINK)
+		check_path(r.text, r.kind == PRIVSEP_OPEN
 		                           ? (r.numbers[0] & (O_ACCMODE | O_CREAT | O_TRUNC)) != 0
-		                           : r.kind >= RIGHTS_RENAME);
-	if (r.kind == RIGHTS_RENAME)
+		                           : r.kind >= PRIVSEP_RENAME);
+	if (r.kind == PRIVSEP_RENAME)
 		check_path(r.more, true);
 	return 1;
 }
-FUZZ_TARGET("privilege", requests, "sensor/app/privilege_grants.c sensor/app/privilege_serve.c")
+FUZZ_TARGET("privilege", requests, "sensor/privsep/grants.c sensor/privsep/monitor.c")
 
 static size_t symbols(struct bytes input)
 {
@@ -54,4 +54,4 @@ static size_t symbols(struct bytes input)
 		FUZZ_CHECK(plan.sites[i].offset < input.len);
 	return plan.count;
 }
-FUZZ_TARGET("symbols", symbols, "sensor/proc/symbols.c")
+FUZZ_TARGET("symbols", symbols, "sensor/source/tls/symbols.c")

@@ -1,7 +1,7 @@
 /* The text of /proc, in which a process chooses its own name, arguments and cgroup. */
 #include "fuzz.h"
-#include "proc/cgroup.h"
-#include "proc/procfs.h"
+#include "kernel/cgroup.h"
+#include "source/process/procfs.h"
 
 static size_t procfs(struct bytes input)
 {
@@ -14,4 +14,4 @@ static size_t procfs(struct bytes input)
 	arena_free(&arena);
 	return procfs_parse_stat(input, &stat) + container.len;
 }
-FUZZ_TARGET("procfs", procfs, "sensor/proc/procfs.c sensor/proc/cgroup.c")
+FUZZ_TARGET("procfs", procfs, "sensor/source/process/procfs.c sensor/kernel/cgroup.c")

@@ -1,6 +1,6 @@
 /* One value, under each kind of privacy. */
 #include "fuzz.h"
-#include "output/redact.h"
+#include "output/redact/redact.h"
 
 static size_t redact(struct bytes input)
 {

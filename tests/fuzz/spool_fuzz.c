@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "fuzz.h"
-#include "output/spool_state.h"
+#include "output/spool/spool_state.h"
 
 #define MAX_FILES 8
 
@@ -32,7 +32,7 @@ static size_t read_frames(struct bytes input)
 	buffer_free(&again);
 	return frames;
 }
-FUZZ_TARGET("spool-frames", read_frames, "sensor/output/spool_format.c")
+FUZZ_TARGET("spool-frames", read_frames, "sensor/output/spool/spool_format.c")
 
 /*
  * No mutation gets past a checksum, so a piece is a record, which is framed here, or raw bytes.

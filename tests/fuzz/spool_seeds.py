@@ -1,4 +1,4 @@
-"""Spool files, framed here as sensor/output/spool_format.h describes them."""
+"""Spool files, framed here as sensor/output/spool/spool_format.h describes them."""
 
 import struct
 import zlib

@@ -1,12 +1,12 @@
 /* A document from a feed, as `tail`, `forward` and `report` write it, and as `fleet` judges it. */
-#include "app/fleet_entry.h"
 #include "base/file.h"
+#include "cmd/report/report_page.h"
 #include "downstream.h"
-#include "output/report_page.h"
-#include "output/stored.h"
+#include "fleet/fleet_entry.h"
+#include "output/format/stored.h"
 
 /* No text may end the element that holds the page's data, or open a comment in it. */
-static void check_page(struct report_book *book)
+static void check_page(struct report_alerts *book)
 {
 	const char *path = fuzz_file(BYTES(""));
 	struct buffer page = { 0 };
@@ -25,14 +25,14 @@ static void check_page(struct report_book *book)
 static void add_to_report(const struct output_record *record)
 {
 	struct report_options options = { .max_alerts = SIZE_MAX, .max_bytes = SIZE_MAX };
-	struct report_book *book;
+	struct report_alerts *book;
 	struct error error;
 
-	FUZZ_CHECK(!report_book_open(&book, options, &error) && !report_book_add(book, record));
-	for (const struct report_entry *e = NULL; (e = report_pool_next(&book->values, e));)
+	FUZZ_CHECK(!report_alerts_open(&book, options, &error) && !report_alerts_add(book, record));
+	for (const struct report_entry *e = NULL; (e = intern_next(&book->values, e));)
 		FUZZ_CHECK(fuzz_is_text(bytes_make(e->text, e->len), false));
 	check_page(book);
-	report_book_close(book);
+	report_alerts_close(book);
 }
 
 static size_t stored(struct bytes input)
@@ -55,7 +55,7 @@ static size_t stored(struct bytes input)
 	stored_free(&s);
 	return unpacked;
 }
-FUZZ_TARGET("stored", stored, "sensor/output/stored.c sensor/output/report_*.c")
+FUZZ_TARGET("stored", stored, "sensor/output/format/stored.c sensor/output/report_*.c")
 
 static size_t fleet_entry(struct bytes input)
 {
@@ -70,4 +70,4 @@ static size_t fleet_entry(struct bytes input)
 	fleet_entry_free(&entry);
 	return events;
 }
-FUZZ_TARGET("fleet-entry", fleet_entry, "sensor/app/fleet_entry.c sensor/output/shard.c")
+FUZZ_TARGET("fleet-entry", fleet_entry, "sensor/fleet/fleet_entry.c sensor/output/sink/shard.c")

@@ -30,4 +30,4 @@ static size_t streams(struct bytes input)
 	}
 	return wire_end();
 }
-FUZZ_TARGET("streams", streams, "sensor/net/stream.c sensor/net/tcp.c")
+FUZZ_TARGET("streams", streams, "sensor/flow/stream.c sensor/flow/tcp.c")

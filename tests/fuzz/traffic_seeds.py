@@ -10,15 +10,15 @@ from urllib.parse import quote
 
 from seeds import CLIENT, CLOSE, LOST, OUTSIDE, PAUSE, SERVER, SMALL, UDP, pieces
 
-import test_http2 as h2
-import test_quic as quic
-import wire
-from savefile import Process, pcap, pcapng
+from proto import test_http2 as h2
+from proto import test_quic as quic
+from support import wire
 from support.layers import TUNNELS, fragment
 from support.product import ROOT
 from support.samples import HEX_TARGET, SECRET
-from traffic import Capture
-from wire import Flag, Link
+from support.savefile import Process, pcap, pcapng
+from support.traffic import Capture
+from support.wire import Flag, Link
 
 PARENT = Process(1, "/sbin/init", "init")
 PROCESS = Process(7, "/usr/bin/python3", "python3 a.py", PARENT, "smolagents", 1000, "c0ffee" * 2)

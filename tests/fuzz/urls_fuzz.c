@@ -1,7 +1,7 @@
 /* The URLs of outputs, and the address in a Redis Cluster's redirect. Nothing connects. */
 #include "fuzz.h"
-#include "output/siem_parts.h"
-#include "output/syslog_url.h"
+#include "output/sink/siem_parts.h"
+#include "output/sink/syslog_url.h"
 #include "redis/cluster.h"
 #include "redis/url.h"
 
@@ -71,7 +71,7 @@ static size_t syslog_url(struct bytes input)
 	arena_free(&arena);
 	return !err;
 }
-FUZZ_TARGET("syslog-url", syslog_url, "sensor/output/syslog_url.c")
+FUZZ_TARGET("syslog-url", syslog_url, "sensor/output/sink/syslog_url.c")
 
 static size_t siem_url(struct bytes input)
 {
@@ -87,7 +87,7 @@ static size_t siem_url(struct bytes input)
 	arena_free(&arena);
 	return known && !err;
 }
-FUZZ_TARGET("siem-url", siem_url, "sensor/output/siem_url.c")
+FUZZ_TARGET("siem-url", siem_url, "sensor/output/sink/siem_url.c")
 
 static size_t redis_redirect(struct bytes input)
 {

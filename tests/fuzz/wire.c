@@ -23,7 +23,7 @@ struct process *wire_agent(void)
 /* The flow layer is opened once, because nDPI takes long to start. */
 struct rig *wire_begin(const char *protocol)
 {
-	const struct net_options options = {
+	const struct flow_table_options options = {
 		.events = downstream_sink(),
 		.counters = downstream_counters(),
 		.assumed = wire_agent(),
@@ -33,7 +33,7 @@ struct rig *wire_begin(const char *protocol)
 	struct error error;
 
 	if (!rig.net)
-		FUZZ_CHECK(!net_open(&rig.net, &options, &error));
+		FUZZ_CHECK(!flow_table_open(&rig.net, &options, &error));
 	rig.packet = (struct packet){ .time = RIG_START };
 	downstream_begin(protocol);
 	return &rig;
@@ -41,7 +41,7 @@ struct rig *wire_begin(const char *protocol)
 
 size_t wire_end(void)
 {
-	net_finish(rig.net);
+	flow_table_finish(rig.net);
 	FUZZ_CHECK(counters_get(downstream_counters(), "flows_held_bytes") == 0);
 	return downstream_end();
 }

@@ -2,8 +2,8 @@
 #ifndef STRAYFLOW_TESTS_FUZZ_WIRE_H
 #define STRAYFLOW_TESTS_FUZZ_WIRE_H
 
-#include "../unit/net_rig.h"
 #include "downstream.h"
+#include "support/flow_rig.h"
 
 /* In the first byte of each piece. tests/fuzz/seeds.py has the same numbers. */
 enum wire_how {

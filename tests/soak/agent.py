@@ -8,7 +8,7 @@ import subprocess
 import sys
 import urllib.request
 
-import wire
+from support import wire
 
 service, collector = sys.argv[1:]
 # The table of an agent's processes grows until it has 16,384. Memory can be flat only after that.

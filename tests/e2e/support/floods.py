@@ -3,8 +3,8 @@
 import struct
 
 from support.samples import HEX_TARGET
-from traffic import Capture
-from wire import Link
+from support.traffic import Capture
+from support.wire import Link
 
 SYN, ACK = 0x02, 0x10
 SERVER = bytes([198, 51, 100, 1])

@@ -2,7 +2,7 @@
 
 import struct
 
-import wire
+from support import wire
 
 OUTER = "192.0.2.1", "192.0.2.2"
 

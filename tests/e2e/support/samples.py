@@ -1,7 +1,7 @@
 """Small inputs that many tests start from."""
 
-from savefile import Process
-from traffic import Capture
+from support.savefile import Process
+from support.traffic import Capture
 
 AGENT = Process(4100, "/usr/bin/python3.11", "python3 app.py", framework="smolagents")
 SECRET = b"db_password=7c1e09aa-Vq3mZx8LtR2wKd;api_key=Jh5nB7sYc2XePu9GfT4kAw6D"

@@ -1,9 +1,0 @@
-/* Moves a Redis feed to one output. An entry leaves Redis only after the output has taken it. */
-#ifndef STRAYFLOW_APP_FORWARD_H
-#define STRAYFLOW_APP_FORWARD_H
-
-#include "app/config.h"
-
-enum exit_status forward_run(const struct config *config, const char *url);
-
-#endif

@@ -1,0 +1,404 @@
+#include "cmd/learn/learn.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "cmd/learn/learn_book.h"
+#include "cmd/learn/learn_scope.h"
+#include "source/logs/format.h"
+
+#define MAX_SHOWN 200 /* bytes of a name in a message */
+
+struct learner {
+	const struct rulebase *rules;
+	const struct knowledge *knowledge;
+	bool declares; /* some loaded rule is silenced by a declaration */
+	struct learn_book book;
+	struct learn_patterns patterns;
+	struct learn_set leak_places, attackers, fetchers; /* what is never learned from */
+	bool too_many_attacks;                             /* to remember them all */
+	struct learn_set refusals;
+	uint64_t refusals_unshown, beyond_cap;
+	struct event recorded;
+};
+
+/* An event, and the rule that alerted on it, if any. */
+struct sighting {
+	const struct event *event;
+	const struct sigma_rule *rule;
+	enum learn_witness witness;
+	uint64_t count;
+};
+
+/* The shipped rules that a declaration silences, and the steps of correlations beside each. */
+static const struct shipped_rule {
+	const char *name;
+	bool declarable;
+	const char *feeders[2];
+} shipped_rules[] = {
+	{ "internal_access", true, { "chain_access", "scan_attempt" } },
+	{ "internal_disguised", true, { "chain_access", "scan_attempt" } },
+	{ "internal_service_inferred", true, { NULL } },
+	{ "exfiltration_encoded", true, { "chain_exfiltration" } },
+	{ "exfiltration_hex_data", false, { "chain_exfiltration" } },
+};
+
+static const struct shipped_rule *as_shipped(const struct sigma_rule *rule)
+{
+	for (size_t i = 0; rule->name && i < COUNT_OF(shipped_rules); i++)
+		if (strcmp(rule->name, shipped_rules[i].name) == 0)
+			return &shipped_rules[i];
+	return NULL;
+}
+
+int learn_open(struct learner **out, const struct rulebase *rules, const struct knowledge *k)
+{
+	struct learner *l = calloc(1, sizeof(*l));
+
+	/* No hash is ever written, so the key does not matter. */
+	if (!l || redact_open(&l->patterns.redactor, (struct hash_key){ 0 })) {
+		learn_close(l);
+		return -ENOMEM;
+	}
+	l->rules = rules;
+	l->knowledge = k;
+	l->declares = rulebase_find(rules, shipped_rules[0].name);
+	*out = l;
+	return 0;
+}
+
+void learn_close(struct learner *l)
+{
+	if (!l)
+		return;
+	redact_close(l->patterns.redactor);
+	arena_free(&l->patterns.arena);
+	arena_free(&l->book.arena);
+	event_free(&l->recorded);
+	free(l);
+}
+
+static void refuse(struct learner *l, struct bytes who, struct bytes where, const char *why)
+{
+	struct buffer line = { 0 };
+
+	buffer_printf(&line, "'%.*s' to %.*s: %s", BYTES_ARG(bytes_first(who, MAX_SHOWN)),
+	              BYTES_ARG(bytes_first(where, MAX_SHOWN)), why);
+	l->refusals_unshown +=
+		!learn_set_add(&l->book, &l->refusals, buffer_bytes(&line), LEARN_MAX_NOTES);
+	buffer_free(&line);
+}
+
+static void refuse_event(struct learner *l, const struct event *e, const char *why)
+{
+	refuse(l, learn_scope_who(&l->patterns, e), learn_scope_where(&l->patterns, e), why);
+}
+
+static void remember(struct learner *l, struct learn_set *set, struct bytes key)
+{
+	if (key.len && !learn_set_add(&l->book, set, key, LEARN_MAX_NOTES))
+		l->too_many_attacks = true;
+}
+
+/* HOST:PORT, as the client named it. */
+static struct bytes place_of_url(struct learner *l, struct bytes url)
+{
+	struct url_parts parts = url_split(BYTES(""), url);
+	struct place place;
+
+	if (!parts.absolute)
+		return BYTES("");
+	place_from_host(&place, parts.host, parts.port, &l->patterns.arena);
+	return place_format(&place, &l->patterns.arena);
+}
+
+/* A leak names its source by URL, so an entry answers to the names in its URLs too. */
+static void note_places(struct learner *l, struct learn_set *set, const struct event *e)
+{
+	remember(l, set, event_text(e, FIELD_TARGET));
+	if (set == &l->leak_places || set->count < LEARN_MAX_REQUESTS) {
+		remember(l, set, place_of_url(l, event_text(e, FIELD_URL_FULL)));
+		if (e->action == ACTION_DNS || e->action == ACTION_TLS)
+			remember(l, set, learn_scope_where(&l->patterns, e));
+	}
+}
+
+static void note_attacker(struct learner *l, const struct event *e)
+{
+	l->patterns.flags = 0; /* so that it has the name that its entries have */
+	remember(l, &l->attackers, learn_scope_who(&l->patterns, e));
+}
+
+static bool is_forbidden(struct learner *l, const struct event *e)
+{
+	if (event_has(e, FIELD_CARRIES_LEAK) || event_has(e, FIELD_LEAK_BYTES)) {
+		l->patterns.flags = (unsigned)event_number(e, FIELD_CARRIES_LEAK);
+		refuse_event(l, e, "it is a leak");
+		note_attacker(l, e);
+		note_places(l, &l->leak_places, e);
+		remember(l, &l->leak_places, place_of_url(l, event_text(e, FIELD_LEAK_SOURCE)));
+		return true;
+	}
+	if (!event_text_is(e, FIELD_METADATA_CLIENT, "raw"))
+		return false;
+	refuse_event(l, e, "it is a raw metadata fetch");
+	remember(l, &l->fetchers, learn_scope_who(&l->patterns, e));
+	return true;
+}
+
+static struct learn_entry *enter(struct learner *l, struct learn_set *set,
+                                 const struct learn_scope *scope, const struct sighting *s)
+{
+	struct learn_book *book = &l->book;
+	struct learn_item *item = learn_set_add(book, set, scope->yaml, LEARN_MAX_ENTRIES);
+
+	if (!item) {
+		l->beyond_cap++;
+		return NULL;
+	}
+	struct learn_entry *entry = item->entry;
+	if (!entry) {
+		entry = item->entry = arena_array(&book->arena, 1, sizeof(*entry));
+		book->failed |= !entry;
+		if (!entry)
+			return NULL;
+		entry->yaml = item->key;
+		entry->who = arena_copy(&book->arena, learn_scope_who(&l->patterns, s->event));
+		entry->where = arena_copy(&book->arena, learn_scope_where(&l->patterns, s->event));
+	}
+	if (scope->request.len &&
+	    !learn_set_add(book, &entry->requests, scope->request, LEARN_MAX_REQUESTS))
+		entry->overflowed = true;
+	entry->disguised |= event_has(s->event, FIELD_TARGET_DISGUISE);
+	learn_entry_count(entry, s->event, s->witness, s->count);
+	return entry;
+}
+
+static void add_rule(struct learner *l, struct learn_entry *entry, const struct sigma_rule *rule)
+{
+	struct learn_item *item =
+		rule ? learn_set_add(&l->book, &entry->rules,
+	                             bytes_of(rule->id ? rule->id : rule->name), SIZE_MAX)
+		     : NULL;
+
+	if (item)
+		item->rule = rule;
+}
+
+static const struct service_kind *kind_named(const struct learner *l, struct bytes name)
+{
+	EACH_ROW(kind, l->knowledge->service_kinds)
+		if (bytes_equal(kind->kind, name))
+			return kind;
+	return NULL;
+}
+
+static bool declare(struct learner *l, const struct sighting *s)
+{
+	const struct event *e = s->event;
+	const struct service_kind *kind = kind_named(l, event_text(e, FIELD_SERVICE_KIND));
+	struct learn_scope scope;
+
+	if (!learn_scope_is_undeclared(e) || !learn_scope_of_service(&l->patterns, e, &scope))
+		return false;
+	struct learn_entry *entry = enter(l, &l->book.services, &scope, s);
+	if (!entry)
+		return true;
+	if (kind && (!entry->kind.len || learn_scope_is_proxied(e)))
+		entry->kind = kind->kind;
+	entry->suspect |= !kind;
+	if (!learn_scope_is_proxied(e))
+		note_places(l, &entry->places, e);
+	add_rule(l, entry, s->rule);
+	return true;
+}
+
+static void filter(struct learner *l, const struct sighting *s)
+{
+	const struct shipped_rule *shipped = as_shipped(s->rule);
+	const struct event *e = s->event;
+	struct learn_scope scope;
+	struct learn_entry *entry;
+
+	if (!s->rule->id && !s->rule->name) {
+		refuse_event(l, e, "a filter needs its rule to have an id or a name");
+	} else if (e->action == ACTION_LOG) {
+		refuse_event(l, e, "the alert is of a log record that is no flow or process");
+	} else if (!learn_scope_of_filter(&l->patterns, e, &scope)) {
+		refuse_event(l, e, "its text is too long, withheld too far, or imitates redaction");
+	} else if ((entry = enter(l, &l->book.filters, &scope, s))) {
+		entry->suspect |= !event_has(e, FIELD_METADATA_PROVIDER);
+		entry->seeks_metadata |= event_has(e, FIELD_METADATA_PROVIDER) &&
+		                         !event_has(e, FIELD_METADATA_CLIENT);
+		note_places(l, &entry->places, e);
+		add_rule(l, entry, s->rule);
+		for (size_t i = 0; shipped && i < COUNT_OF(shipped->feeders); i++)
+			if (shipped->feeders[i] && event_has(e, FIELD_AGENT_ID))
+				add_rule(l, entry, rulebase_find(l->rules, shipped->feeders[i]));
+	}
+}
+
+static void begin(struct learner *l, const struct event *e)
+{
+	arena_reset(&l->patterns.arena);
+	l->patterns.flags = 0;
+	l->patterns.off_the_wire =
+		e->process || (e->action == ACTION_HTTP && e->stage != STAGE_WHOLE);
+}
+
+static void take_alert(struct learner *l, const struct sighting *s, bool is_attack)
+{
+	const struct event *e = s->event;
+
+	begin(l, e);
+	if (is_attack)
+		note_attacker(l, e);
+	if (is_forbidden(l, e))
+		return;
+	if (is_attack) {
+		refuse_event(l, e, "it completes a chain or a scan");
+	} else if (!s->rule) {
+		refuse_event(l, e,
+		             "the alert's rule is not loaded; name it with -r or --add-rules");
+	} else if (s->rule->kind != SIGMA_DETECTION) {
+		refuse_event(l, e, "a correlation takes no filter; filter a rule that feeds it");
+	} else {
+		const struct shipped_rule *shipped = as_shipped(s->rule);
+		/* Declaring a proxy says nothing of what passes through it. */
+		bool passes = shipped && shipped->feeders[0] && learn_scope_is_proxied(e);
+
+		if (!shipped || !shipped->declarable || passes || !declare(l, s))
+			filter(l, s);
+	}
+}
+
+/* An inferred service alerts once, so only the events show all of its agents and requests. */
+void learn_event(struct learner *l, const struct event *e)
+{
+	bool repeat = e->action == ACTION_HTTP && e->stage > STAGE_REQUEST;
+
+	begin(l, e);
+	if (!is_forbidden(l, e) && l->declares && !repeat && !event_has(e, FIELD_FIRST_REQUEST))
+		declare(l, &(struct sighting){ e, NULL, LEARN_FROM_EVENT, 1 });
+}
+
+static bool is_attack_tag(struct bytes tag)
+{
+	return bytes_equal(tag, BYTES("strayflow.chain")) ||
+	       bytes_equal(tag, BYTES("strayflow.scan"));
+}
+
+void learn_alert(struct learner *l, const struct alert *alert)
+{
+	const struct rule_facts *facts = CONTAINER_OF(alert->rule, struct rule_facts, alert);
+	const struct sigma_rule *rule =
+		sigma_ruleset_rule(l->rules->sigma, (size_t)(facts - l->rules->facts));
+	bool is_attack = false;
+
+	for (size_t i = 0; i < alert->rule->tag_count; i++)
+		is_attack |= is_attack_tag(bytes_of(alert->rule->tags[i]));
+	take_alert(l, &(struct sighting){ alert->event, rule, LEARN_FROM_EVENT, 1 }, is_attack);
+}
+
+static struct bytes recorded_text(const struct event *record, const char *path)
+{
+	const struct native *n = event_native(record, bytes_of(path));
+
+	return n ? n->value : BYTES("");
+}
+
+/* A redacted value no longer matches its rule, so the alert's word is taken for it. */
+bool learn_recorded_alert(struct learner *l, const struct event *record)
+{
+	struct sighting s = { &l->recorded, NULL, LEARN_FROM_ALERT, 1 };
+	bool is_attack = false;
+
+	if (!log_format_unpack_alert(record, &l->recorded))
+		return false;
+	struct bytes id = recorded_text(record, "rule.id");
+	const char *handle =
+		arena_text(&l->recorded.arena, id.len ? id : recorded_text(record, "rule.name"));
+	s.rule = handle ? rulebase_find(l->rules, handle) : NULL;
+	bytes_to_number(recorded_text(record, "strayflow.count"), UINT32_MAX, &s.count);
+	/* Two alerts of one event have its record, and a line each. */
+	bytes_to_number(recorded_text(record, "strayflow.record"), INT64_MAX,
+	                &l->recorded.origin.record);
+	for (size_t i = 0; i < record->native_count; i++)
+		is_attack |= bytes_equal(record->natives[i].name, BYTES("tags")) &&
+		             is_attack_tag(record->natives[i].value);
+	take_alert(l, &s, is_attack);
+	return true;
+}
+
+/* Alerts show only an inferred service's first request. The others of its kind were silent. */
+static void add_shapes(struct learner *l, struct learn_entry *entry)
+{
+	const struct service_kind *kind = kind_named(l, entry->kind);
+	struct buffer quoted = { 0 };
+
+	if (!kind || entry->tallies[LEARN_FROM_EVENT].count)
+		return;
+	for (size_t i = 0; i < kind->requests.count; i++) {
+		buffer_clear(&quoted);
+		learn_add_quoted(&quoted, kind->requests.items[i]);
+		l->book.failed |= quoted.failed;
+		learn_set_add(&l->book, &entry->requests, buffer_bytes(&quoted), SIZE_MAX);
+	}
+	buffer_free(&quoted);
+}
+
+static const char *objection(const struct learner *l, const struct learn_entry *entry)
+{
+	LEARN_EACH(place, entry->places)
+	if (learn_set_find(&l->leak_places, place->key))
+		return "that is the source or destination of a leak";
+	if (entry->seeks_metadata && learn_set_find(&l->fetchers, entry->who))
+		return "it may be a step of this process's raw metadata fetch";
+	if (entry->suspect && learn_set_find(&l->attackers, entry->who))
+		return "it may be a step of this agent's chain, scan or leak";
+	return NULL;
+}
+
+/* An attack may show only after its first steps, so entries are judged at the end. */
+static size_t review(struct learner *l, const struct learn_set *entries)
+{
+	size_t kept = 0;
+
+	LEARN_EACH(item, *entries)
+	{
+		struct learn_entry *entry = item->entry;
+		const char *why = objection(l, entry);
+
+		entry->refused = why;
+		kept += !why;
+		if (!why && entry->overflowed)
+			why = "its requests beyond the most that an entry lists";
+		if (why)
+			refuse(l, entry->who, entry->where, why);
+		add_shapes(l, entry);
+	}
+	return kept;
+}
+
+int learn_finish(struct learner *l, struct buffer *out, struct error *error)
+{
+	if (l->book.failed)
+		return error_no_memory(error);
+	if (l->too_many_attacks)
+		return error_set(error, -E2BIG, "the input has too many attacks to be known-good");
+	size_t services = review(l, &l->book.services), filters = review(l, &l->book.filters);
+
+	LEARN_EACH(refusal, l->refusals)
+	log_warning("refused %.*s", BYTES_ARG(refusal->key));
+	if (l->refusals_unshown)
+		log_warning("%" PRIu64 " more refusals are not shown", l->refusals_unshown);
+	if (l->beyond_cap)
+		log_warning("%" PRIu64 " events and alerts are not learned: a file has at most %d "
+		            "services, and filters for as many destinations",
+		            l->beyond_cap, LEARN_MAX_ENTRIES);
+	log_info("learned %zu service%s, and filters for %zu destination%s", services,
+	         services == 1 ? "" : "s", filters, filters == 1 ? "" : "s");
+	learn_book_write(&l->book, out);
+	return out->failed || l->book.failed ? error_no_memory(error) : 0;
+}

@@ -1,0 +1,116 @@
+#include "cmd/replay.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "engine/workers.h"
+#include "output/sink/output.h"
+
+#define ITEMS_BETWEEN_LOOKS 256
+
+/* False if the outputs gave up first. */
+static bool read_all(struct inputs *inputs, struct pipeline *pipeline)
+{
+	struct output *output = pipeline_output(pipeline);
+	unsigned jobs = inputs->target.config->jobs;
+	int64_t time;
+
+	/* Only a file has a size. A pipe's records must not wait for a block to fill. */
+	if (jobs > 1 && merge_progress(inputs->merge).size) {
+		int err = workers_run(inputs, pipeline, jobs);
+		if (err != -ENOMEM)
+			return !err;
+	}
+	for (uint64_t items = 1; inputs_step(inputs, &time); items++) {
+		if (time)
+			pipeline_advance(pipeline, time);
+		if (items % ITEMS_BETWEEN_LOOKS)
+			continue;
+		if (output_stopped(output)) {
+			flow_table_finish(inputs->target.net);
+			return false;
+		}
+		struct input_progress progress = merge_progress(inputs->merge);
+		output_progress(output, progress.done, progress.size);
+	}
+	return true;
+}
+
+/* Otherwise "no alerts" would read as "nothing found". */
+static void warn_if_no_rule_looked(const struct counters *counters)
+{
+	uint64_t records = counters_get(counters, "records");
+
+	if (records && counters_get(counters, "records_without_rules") >= records)
+		log_warning(
+			"no rule is for the log source of these records, so none looked at them; "
+			"name it with --logsource, or load rules for it with -r. For Strayflow's "
+			"own alerts, use 'strayflow report'");
+}
+
+/* Likewise: most shipped rules are about agents, and a plain capture shows none. */
+static void warn_if_no_process(const struct config *config, const struct counters *counters)
+{
+	if (config->rules.count || config->assume_process || !counters_get(counters, "packets"))
+		return;
+	if (counters_get(counters, "connections") &&
+	    !counters_get(counters, "connections_attributed"))
+		log_warning("no flow of this capture names its process, so the rules about agents "
+		            "could not fire; add the host's Sysmon or auditd log, or "
+		            "--assume-process '/usr/bin/python3 -m smolagents.cli'");
+}
+
+static enum exit_status run(struct inputs *inputs, struct pipeline *pipeline,
+                            struct ytree_texts paths)
+{
+	inputs->target.events = pipeline_sink(pipeline);
+	enum exit_status status =
+		inputs_open(inputs, paths, pipeline_wants(pipeline, ACTION_HTTP, STAGE_RESPONSE));
+	if (status != EXIT_DONE)
+		return status;
+	if (inputs->paths.len > sizeof(char *))
+		pipeline_expect_twins(pipeline);
+	bool whole = read_all(inputs, pipeline);
+	status = pipeline_finish(pipeline);
+	if (!whole && status == EXIT_FAILED)
+		log_error("the replay stopped there, and the rest of the input was not read");
+	warn_if_no_rule_looked(inputs->target.counters);
+	warn_if_no_process(inputs->target.config, inputs->target.counters);
+	return merge_report_failures(inputs->merge) ? EXIT_FAILED : status;
+}
+
+static bool would_write_to_input(const struct config *config, struct ytree_texts paths)
+{
+	for (size_t i = 0; i < paths.count; i++) {
+		bool same = config->stats && file_is_same(config->stats, paths.items[i]);
+
+		for (size_t k = 0; k < config->outputs.count; k++)
+			same |= file_is_same(config->outputs.items[k], paths.items[i]);
+		if (same) {
+			log_error("%s: is both an input and an output; write to another file",
+			          paths.items[i]);
+			return true;
+		}
+	}
+	return false;
+}
+
+enum exit_status replay_run(const struct config *config, struct ytree_texts paths)
+{
+	struct pipeline_options options = { .config = config };
+	struct pipeline *pipeline = NULL;
+
+	if (would_write_to_input(config, paths))
+		return EXIT_USAGE;
+	if (counters_open(&options.counters)) {
+		log_error("out of memory");
+		return EXIT_FAILED;
+	}
+	struct inputs inputs = { .target = { .config = config, .counters = options.counters } };
+	enum exit_status status = pipeline_open(&pipeline, &options);
+	if (status == EXIT_DONE)
+		status = run(&inputs, pipeline, paths);
+	inputs_close(&inputs);
+	pipeline_close(pipeline);
+	counters_close(options.counters);
+	return status;
+}

@@ -1,0 +1,286 @@
+#include "daemon/privilege.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <pwd.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/thread.h"
+#include "daemon/privilege_state.h"
+#include "detect/rules.h"
+#include "privsep/monitor.h"
+#include "privsep/safe_path.h"
+#include "privsep/syscall_filter.h"
+
+#define CAPABILITY(number) (1ULL << (number))
+#define TO_CHANGE_USER (CAPABILITY(CAP_SETUID) | CAPABILITY(CAP_SETGID))
+#define NOBODY 65534
+#define MAX_GROUPS 256
+
+struct user {
+	uid_t uid;
+	gid_t gid, groups[MAX_GROUPS];
+	int group_count;
+	bool forced; /* to stay root, for lack of the rights to change */
+};
+
+static void take_account(struct user *u, const struct passwd *account)
+{
+	*u = (struct user){ account->pw_uid, account->pw_gid, .group_count = MAX_GROUPS };
+	if (getgrouplist(account->pw_name, u->gid, u->groups, &u->group_count) < 0)
+		u->group_count = 0;
+}
+
+/* A number needs no account, as a container may have none. */
+static int find_user(const char *name, struct user *u, struct error *error)
+{
+	const struct passwd *account = getpwnam(name ? name : "strayflow");
+	uint64_t number = NOBODY;
+
+	if (!account && name && !bytes_to_number(bytes_of(name), UINT32_MAX - 1, &number))
+		return error_set(error, -EINVAL,
+		                 "--user: there is no user '%s'; make one with 'useradd --system'",
+		                 name);
+	if (!account)
+		account = name ? getpwuid((uid_t)number) : getpwnam("nobody");
+	if (account)
+		take_account(u, account);
+	else
+		*u = (struct user){ .uid = (uid_t)number, .gid = (gid_t)number };
+	return 0;
+}
+
+static int choose_user_quietly(const char *name, struct user *u, struct error *error)
+{
+	*u = (struct user){ .uid = geteuid(), .gid = getegid() };
+	if (!name && u->uid)
+		return 0;
+	int err = find_user(name, u, error);
+	if (err || u->uid == geteuid() ||
+	    (thread_capabilities() & TO_CHANGE_USER) == TO_CHANGE_USER)
+		return err;
+	if (name)
+		return error_set(
+			error, -EPERM,
+			"--user: cannot become '%s' without CAP_SETUID and CAP_SETGID; start "
+			"as root or as that user",
+			name);
+	*u = (struct user){ .uid = geteuid(), .gid = getegid(), .forced = true };
+	return 0;
+}
+
+static int choose_user(const char *name, struct user *u, struct error *error)
+{
+	int err = choose_user_quietly(name, u, error);
+
+	if (u->forced)
+		log_warning(
+			"the sensor keeps root's user id, for lack of CAP_SETUID and CAP_SETGID");
+	return err;
+}
+
+/* Not a device or a pipe: nothing may be made beside /dev/null. */
+static void grant_output(struct grants *g, const char *path)
+{
+	struct walked w;
+
+	if (!path || !strcmp(path, "-") || strstr(path, "://"))
+		return;
+	int err = safe_path_walk(path, true, &w);
+	if (err ? err != -ENXIO : w.fd < 0 || S_ISREG(w.info.st_mode))
+		grants_add(g, GRANT_OUTPUT, path);
+	walked_close(&w);
+}
+
+static void grant_all(struct grants *g, enum grant_kind kind, struct ytree_texts paths)
+{
+	for (size_t i = 0; i < paths.count; i++)
+		if (!strstr(paths.items[i], "://"))
+			grants_add(g, kind, paths.items[i]);
+}
+
+static void grant(struct grants *g, const struct config *c)
+{
+	char shipped[PATH_MAX];
+	struct error ignored; /* loading the rules will say it */
+
+	*g = (struct grants){ .processes = !c->no_capture, .libraries = c->read_tls };
+	if (!rules_find_shipped(shipped, &ignored))
+		grants_add(g, GRANT_SETTINGS, shipped);
+	grants_add(g, GRANT_SETTINGS, c->file);
+	grant_all(g, GRANT_SETTINGS, c->rules);
+	grant_all(g, GRANT_SETTINGS, c->added_rules);
+	grant_all(g, GRANT_LOG, c->follow);
+	for (size_t i = 0; i < c->outputs.count; i++)
+		grant_output(g, c->outputs.items[i]);
+	grant_output(g, c->record);
+	grant_output(g, c->stats);
+}
+
+static unsigned long long capabilities_for(const struct grants *g)
+{
+	unsigned long long kept = CAPABILITY(CAP_DAC_READ_SEARCH) | CAPABILITY(CAP_DAC_OVERRIDE);
+
+	if (g->processes)
+		kept |= CAPABILITY(CAP_SYS_PTRACE);
+	return g->libraries ? kept | CAPABILITY(CAP_SYS_ADMIN) : kept;
+}
+
+/* The bounding set matters only to a later exec, so it may stay if CAP_SETPCAP is missing. */
+static int forbid_gains(void)
+{
+	for (unsigned long c = 0; prctl(PR_CAPBSET_READ, c) >= 0; c++)
+		prctl(PR_CAPBSET_DROP, c);
+	return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ? -errno : 0;
+}
+
+/* It holds nothing open but its socket and stderr, so it keeps no hook, lock or pipe alive. */
+static int confine_privileged(const struct grants *g, int socket)
+{
+	const unsigned first = STDERR_FILENO + 1;
+
+	prctl(PR_SET_NAME, "strayflow-priv");
+	if ((unsigned)socket > first)
+		close_range(first, (unsigned)socket - 1, 0);
+	close_range((unsigned)socket + 1, UINT_MAX, 0);
+	if (socket > STDERR_FILENO) {
+		dup2(STDERR_FILENO, STDIN_FILENO);
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	}
+	int err = thread_keep_capabilities(capabilities_for(g));
+	if (err)
+		return err;
+	/* If the kernel has no seccomp, the sensor says so. */
+	syscall_filter_enter(g->libraries ? SANDBOX_PRIVILEGED_WITH_PROBES : SANDBOX_PRIVILEGED);
+	return 0;
+}
+
+static int fork_privileged(const struct grants *g, struct error *error)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+		return error_set(error, -EIO, "cannot start the privileged process: %m");
+	pid_t child = fork();
+	if (!child) {
+		close(ends[0]);
+		int err = confine_privileged(g, ends[1]);
+		if (err)
+			log_error("cannot confine the privileged process: %s", strerror(-err));
+		else
+			monitor_serve(g, ends[1]);
+		_exit(err ? EXIT_FAILED : EXIT_DONE);
+	}
+	int err = child < 0 ? error_set(error, -EIO, "cannot start the privileged process: %m") : 0;
+	close(ends[1]);
+	privsep_connect(ends[0], geteuid());
+	return err;
+}
+
+static int start_privileged(const struct config *config, struct error *error)
+{
+	struct grants g;
+
+	if (!thread_capabilities())
+		return 0;
+	grant(&g, config);
+	int err = g.paths.failed ? error_no_memory(error) : fork_privileged(&g, error);
+	grants_free(&g);
+	return err;
+}
+
+/* Memory holds passwords, keys and others' traffic: no core file, and no debugger but root's. */
+static void hide_memory(void)
+{
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+	prctl(PR_SET_DUMPABLE, 0);
+}
+
+/* A change of user resets the dumpable flag and the signal for the parent's death. */
+static int become(const struct user *u, struct error *error)
+{
+	int death_signal = 0;
+
+	prctl(PR_GET_PDEATHSIG, &death_signal);
+	if (prctl(PR_SET_KEEPCAPS, 1) || setgroups((size_t)u->group_count, u->groups) ||
+	    setresgid(u->gid, u->gid, u->gid) || setresuid(u->uid, u->uid, u->uid) ||
+	    prctl(PR_SET_KEEPCAPS, 0) || thread_keep_capabilities(~TO_CHANGE_USER))
+		return error_set(error, -EPERM,
+		                 "cannot become user %u: %m; name another with --user", u->uid);
+	hide_memory();
+	prctl(PR_SET_PDEATHSIG, death_signal);
+	return 0;
+}
+
+int privilege_user(const struct config *config, unsigned *uid, struct error *error)
+{
+	struct user u;
+	int err = choose_user(config->user, &u, error);
+
+	if (!err)
+		*uid = u.uid;
+	return err;
+}
+
+/* Root too will need to own the folder, once it has no capabilities. */
+static bool gets_state_folder(const struct user *u)
+{
+	return u->uid != geteuid() || thread_capabilities() & CAPABILITY(CAP_CHOWN);
+}
+
+int privilege_check_state_folder(const struct config *config, struct error *error)
+{
+	struct error ignored;
+	struct user u;
+
+	if (choose_user_quietly(config->user, &u, &ignored) || !gets_state_folder(&u))
+		return 0;
+	return privilege_state_check(config->state_dir, u.uid, u.gid, error);
+}
+
+int privilege_begin(const struct config *config, struct error *error)
+{
+	struct user user;
+	int err;
+
+	hide_memory();
+	thread_keep_capabilities(~0ULL); /* those of a file may be permitted, yet not effective */
+	thread_start_powerless();
+	if ((err = choose_user(config->user, &user, error)))
+		return err;
+	bool stays = user.uid == geteuid();
+	if (gets_state_folder(&user) &&
+	    (err = privilege_state_prepare(config->state_dir, user.uid, user.gid, error)))
+		return err;
+	if ((err = forbid_gains()))
+		return error_set(error, -EPERM, "cannot forbid new privileges: %s", strerror(-err));
+	if ((err = start_privileged(config, error)))
+		return err;
+	return stays ? 0 : become(&user, error);
+}
+
+int privilege_drop(struct error *error)
+{
+	int err = thread_keep_capabilities(0);
+
+	if (err)
+		return error_set(error, err, "cannot give up capabilities: %s", strerror(-err));
+	if ((err = syscall_filter_enter(SANDBOX_SENSOR)))
+		log_warning("system calls are not filtered: seccomp: %s", strerror(-err));
+	return 0;
+}
+
+int privilege_check(struct error *error)
+{
+	return privsep_lost() ? error_set(error, -EPIPE, "the privileged process has ended") : 0;
+}
+
+void privilege_end(void)
+{
+	privsep_disconnect();
+}

@@ -1,0 +1,21 @@
+/* The names that DNS answers gave to addresses. When it is full, the least used gives way. */
+#ifndef STRAYFLOW_FLOW_DNS_CACHE_H
+#define STRAYFLOW_FLOW_DNS_CACHE_H
+
+#include "base/counters.h"
+#include "base/table.h"
+#include "event/address.h"
+
+struct names {
+	struct table table;
+	struct counter *evicted;
+};
+
+int dns_cache_init(struct names *names, size_t max, struct counter *evicted);
+void dns_cache_free(struct names *names);
+int dns_cache_add(struct names *names, const struct address *address, struct bytes name,
+                  int64_t now);
+/* Borrowed until the next dns_cache_add(). Empty if there is none. */
+struct bytes dns_cache_find(struct names *names, const struct address *address, int64_t now);
+
+#endif

@@ -1,0 +1,284 @@
+#include "flow/plaintext.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/table.h"
+#include "base/timestamp.h"
+#include "proto/conversation.h"
+
+#define HTTPS_PORT 443
+#define SILENCE (600 * SECOND)
+
+/* The ends of a session's conversation. */
+enum {
+	LOCAL,
+	REMOTE
+};
+
+enum {
+	SESSIONS,
+	UNTIED,
+	EVICTED,
+	GAPS
+};
+
+static const struct counter_def counter_defs[] = {
+	[SESSIONS] = { "tls_sessions", COUNTER_TOTAL, "TLS sessions whose plaintext was read" },
+	[UNTIED] = { "tls_sessions_untied", COUNTER_TOTAL,
+	             "TLS sessions read without their addresses" },
+	[EVICTED] = { "tls_sessions_evicted", COUNTER_LOSS,
+	              "TLS sessions forgotten at a cap, or for want of memory" },
+	[GAPS] = { "tls_gaps", COUNTER_TOTAL, "gaps in the plaintext of TLS sessions" },
+};
+
+struct session {
+	struct table_node node;
+	struct plaintext *owner;
+	uint64_t id;
+	uint64_t offsets[2];
+	struct endpoint ends[2];
+	bool tied;
+	int64_t last_time;
+	size_t held;
+	struct process *process;
+	struct conversation conversation;
+};
+
+struct plaintext {
+	struct event_sink events;
+	struct counter *counters;
+	struct table sessions;
+	size_t held;
+	struct conversations conversations;
+	struct event event;
+};
+
+static struct session *session_of(struct table_node *node)
+{
+	return CONTAINER_OF(node, struct session, node);
+}
+
+static struct event *host_begin(struct conversation *c, enum event_action action, enum side asker,
+                                const struct first_message *message)
+{
+	struct session *s = CONTAINER_OF(c, struct session, conversation);
+	struct event *e = &s->owner->event;
+	bool outbound = c->client == LOCAL;
+
+	if (action != ACTION_HTTP || asker != SIDE_CLIENT)
+		return NULL;
+	event_begin(e, action, c->mark.time, c->mark.origin);
+	event_set_process(e, s->process, ATTRIBUTION_EBPF);
+	if (s->tied)
+		event_set_flow(e, TRANSPORT_TCP, &s->ends[c->client], &s->ends[!c->client]);
+	event_set_number(e, FIELD_INITIATED, outbound);
+	event_set_text(e, FIELD_NETWORK_DIRECTION, outbound ? BYTES("egress") : BYTES("ingress"));
+	event_set_number(e, FIELD_INSIDE_TLS, true);
+	(void)message;
+	return e;
+}
+
+/* HTTP's reader takes a request for one in the clear. */
+static void describe_server(struct event *e)
+{
+	struct bytes url = event_text(e, FIELD_URL_FULL), host = event_text(e, FIELD_URL_DOMAIN);
+	int64_t port = event_number(e, FIELD_URL_PORT);
+	struct address address;
+
+	if (bytes_starts(url, BYTES("http:")) &&
+	    !bytes_equal(url, event_text(e, FIELD_URL_ORIGINAL))) {
+		const struct bytes parts[] = { BYTES("https"), bytes_after(url, strlen("http")) };
+
+		event_set_text(e, FIELD_URL_FULL, arena_join(&e->arena, parts, COUNT_OF(parts)));
+	}
+	if (host.len && !address_parse(host, &address))
+		event_set_text(e, FIELD_DESTINATION_DOMAIN, host);
+	if (host.len && !event_has(e, FIELD_DESTINATION_PORT))
+		event_set_number(e, FIELD_DESTINATION_PORT, port ? port : HTTPS_PORT);
+}
+
+static void host_emit(struct conversation *c, struct event *e)
+{
+	const struct session *s = CONTAINER_OF(c, struct session, conversation);
+
+	if (e->stage == STAGE_REQUEST)
+		describe_server(e);
+	e->process = s->process;
+	s->owner->events.emit(s->owner->events.context, e);
+}
+
+/* Only HTTP makes events here. */
+static void host_resolved(struct conversation *c, struct bytes name, const struct address *address)
+{
+	(void)c;
+	(void)name;
+	(void)address;
+}
+
+static const struct conversation_host host = { host_begin, host_emit, host_resolved };
+
+int plaintext_open(struct plaintext **out, struct event_sink events, struct counters *counters)
+{
+	struct plaintext *p = calloc(1, sizeof(*p));
+
+	if (!p)
+		return -ENOMEM;
+	p->events = events;
+	p->counters = counters_register(counters, counter_defs, COUNT_OF(counter_defs));
+	if (!p->counters || table_init(&p->sessions, PLAINTEXT_MAX_SESSIONS) ||
+	    conversations_init(&p->conversations, &host, counters)) {
+		plaintext_close(p);
+		return -ENOMEM;
+	}
+	*out = p;
+	return 0;
+}
+
+static void free_session(struct table_node *node)
+{
+	struct session *s = session_of(node);
+
+	conversation_release(&s->conversation);
+	process_release(s->process);
+	free(s);
+}
+
+void plaintext_close(struct plaintext *p)
+{
+	if (!p)
+		return;
+	table_free(&p->sessions, free_session);
+	conversations_free(&p->conversations);
+	event_free(&p->event);
+	free(p);
+}
+
+void plaintext_set_want_responses(struct plaintext *p, bool wanted)
+{
+	p->conversations.want_responses = wanted;
+}
+
+static void end_session(struct plaintext *p, struct session *s)
+{
+	struct conversation *c = &s->conversation;
+
+	conversation_flush(c, c->client, true);
+	conversation_flush(c, !c->client, true);
+	p->held -= s->held;
+	table_remove(&p->sessions, &s->node);
+	free_session(&s->node);
+}
+
+static void evict(struct plaintext *p, struct session *s)
+{
+	counter_add(&p->counters[EVICTED], 1);
+	end_session(p, s);
+}
+
+static uint64_t hash_of(const struct plaintext *p, uint64_t id)
+{
+	return table_hash(&p->sessions, bytes_make(&id, sizeof(id)));
+}
+
+static struct session *find_session(const struct plaintext *p, uint64_t id)
+{
+	for (struct table_node *n = table_find(&p->sessions, hash_of(p, id)); n;
+	     n = table_find_next(n))
+		if (session_of(n)->id == id)
+			return session_of(n);
+	return NULL;
+}
+
+static struct session *new_session(struct plaintext *p, const struct plaintext_piece *piece)
+{
+	if (table_full(&p->sessions))
+		evict(p, session_of(p->sessions.oldest));
+	struct session *s = malloc(sizeof(*s));
+	if (!s) {
+		counter_add(&p->counters[EVICTED], 1);
+		return NULL;
+	}
+	*s = (struct session){
+		.owner = p,
+		.id = piece->session,
+		.ends = { [LOCAL] = piece->local, [REMOTE] = piece->remote },
+		.conversation = { .shared = &p->conversations, .transport = TRANSPORT_TCP },
+	};
+	if (piece->midway)
+		conversation_gap(&s->conversation, LOCAL, 0);
+	table_insert(&p->sessions, &s->node, hash_of(p, s->id));
+	counter_add(&p->counters[SESSIONS], 1);
+	counter_add(&p->counters[UNTIED], !piece->tied);
+	return s;
+}
+
+static void shed(struct plaintext *p)
+{
+	for (struct table_node *n = p->sessions.oldest, *next; n && p->held > PLAINTEXT_MAX_HELD;
+	     n = next) {
+		next = n->newer;
+		if (session_of(n)->held)
+			evict(p, session_of(n));
+	}
+}
+
+static void take_data(struct plaintext *p, struct session *s, const struct plaintext_piece *piece)
+{
+	struct conversation *c = &s->conversation;
+	unsigned end = piece->kind == PLAINTEXT_WRITTEN ? LOCAL : REMOTE;
+
+	/* A process's record is replaced when more is known of it. */
+	process_hold(piece->process);
+	process_release(s->process);
+	s->process = piece->process;
+	s->tied = piece->tied && endpoint_equal(&piece->remote, &s->ends[REMOTE]);
+	s->last_time = piece->time;
+	table_touch(&p->sessions, &s->node);
+	if (piece->offset > s->offsets[end]) {
+		counter_add(&p->counters[GAPS], 1);
+		conversation_gap(c, end, piece->offset - s->offsets[end]);
+	}
+	s->offsets[end] = piece->offset + piece->data.len;
+	conversation_data(c, end, piece->data, &(struct mark){ .time = piece->time });
+	p->held -= s->held;
+	s->held = conversation_held(c);
+	p->held += s->held;
+	shed(p);
+}
+
+static void end_sessions_of(struct plaintext *p, const struct process *process)
+{
+	for (struct table_node *n = p->sessions.oldest, *next; n; n = next) {
+		next = n->newer;
+		if (!strcmp(session_of(n)->process->guid, process->guid))
+			end_session(p, session_of(n));
+	}
+}
+
+void plaintext_take(struct plaintext *p, const struct plaintext_piece *piece)
+{
+	if (piece->kind == PLAINTEXT_EXIT) {
+		end_sessions_of(p, piece->process);
+		return;
+	}
+	struct session *s = find_session(p, piece->session);
+	if (piece->kind == PLAINTEXT_END) {
+		if (s)
+			end_session(p, s);
+	} else if (s || (s = new_session(p, piece))) {
+		take_data(p, s, piece);
+	}
+}
+
+void plaintext_advance(struct plaintext *p, int64_t now)
+{
+	while (p->sessions.oldest && now - session_of(p->sessions.oldest)->last_time > SILENCE)
+		end_session(p, session_of(p->sessions.oldest));
+}
+
+void plaintext_finish(struct plaintext *p)
+{
+	while (p->sessions.oldest)
+		end_session(p, session_of(p->sessions.oldest));
+}

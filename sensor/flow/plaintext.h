@@ -1,0 +1,26 @@
+/* The plaintext of TLS sessions in; http events out. Feed it in order of time. Not thread-safe. */
+#ifndef STRAYFLOW_FLOW_PLAINTEXT_H
+#define STRAYFLOW_FLOW_PLAINTEXT_H
+
+#include "base/counters.h"
+#include "event/plaintext.h"
+
+/* At either cap, the session that has been silent the longest gives way. */
+#define PLAINTEXT_MAX_SESSIONS 4096
+#define PLAINTEXT_MAX_HELD ((size_t)16 << 20) /* bytes in unfinished messages */
+
+struct plaintext;
+
+int plaintext_open(struct plaintext **out, struct event_sink events, struct counters *counters);
+/* Makes no events: call plaintext_finish() first. Accepts NULL. */
+void plaintext_close(struct plaintext *p);
+
+/* As flow_table_set_want_responses(). */
+void plaintext_set_want_responses(struct plaintext *p, bool wanted);
+void plaintext_take(struct plaintext *p, const struct plaintext_piece *piece);
+/* Ends the sessions that have been silent for long. */
+void plaintext_advance(struct plaintext *p, int64_t now);
+/* Reports what is pending, and forgets all sessions. */
+void plaintext_finish(struct plaintext *p);
+
+#endif

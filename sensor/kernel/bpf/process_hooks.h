@@ -1,0 +1,178 @@
+/*
+ * Keeps user space's table of processes true. Every record that names a process is preceded by
+ * its description, so a lost record, a new user or a move between cgroups is made good at the
+ * process's next act.
+ */
+#ifndef STRAYFLOW_KERNEL_BPF_PROCESS_HOOKS_H
+#define STRAYFLOW_KERNEL_BPF_PROCESS_HOOKS_H
+
+#include "kernel/bpf/describe.h"
+
+#define MAX_CGROUP_DEPTH 256
+
+/* What user space was last told of a process. */
+struct summary {
+	__u64 execs;
+	__u64 cgroup;
+	__u32 uid;
+	__u32 pid;
+	__u64 has_arguments; /* It was described at an act of its own, so its cgroup is watched. */
+};
+
+/* When it is full, the process that falls out is described again. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 16384);
+	__type(key, struct process_key);
+	__type(value, struct summary);
+} described SEC(".maps");
+
+struct cgroup_search {
+	struct cgroup *at;
+	__u64 id;
+};
+
+static long step_to_watched(__u32 step, struct cgroup_search *search)
+{
+	struct cgroup *at = search->at;
+
+	if (!at || BPF_CORE_READ(at, kn, id) == search->id)
+		return 1;
+	search->at = BPF_CORE_READ(at, self.parent, cgroup);
+	return 0;
+}
+
+static __noinline bool is_watched(struct task_struct *task)
+{
+	struct shared_state *state = shared_state();
+
+	if (!state || !state->cgroup)
+		return true;
+	struct cgroup_search search = { cgroup_of(task), state->cgroup };
+	bpf_loop(MAX_CGROUP_DEPTH, step_to_watched, &search, 0);
+	return search.at;
+}
+
+static __always_inline struct summary summarise(struct task_struct *task)
+{
+	return (struct summary){
+		.execs = BPF_CORE_READ(task, self_exec_id),
+		.cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id),
+		.uid = BPF_CORE_READ(task, real_cred, euid.val),
+		.pid = visible_pid(task),
+		.has_arguments = task == current_task(),
+	};
+}
+
+/* These two are on the path of every connect, so they load directly and call no helper to read. */
+static __always_inline struct process_key current_key(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return (struct process_key){ task->group_leader->start_boottime, (__u32)task->tgid };
+}
+
+/* What user space was told of the current process, or NULL unless all of it still holds. */
+static __always_inline struct summary *current_summary(const struct process_key *key)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct summary *told = bpf_map_lookup_elem(&described, key);
+	bool holds = told && told->has_arguments && told->execs == task->self_exec_id &&
+	             told->cgroup == task->cgroups->dfl_cgrp->kn->id &&
+	             told->uid == task->real_cred->euid.val;
+
+	return holds ? told : NULL;
+}
+
+/* Global, so that the verifier reads it once and not at each call. Such a function takes scalars.
+ */
+__noinline int announce(__u64 task_address, enum record_kind kind)
+{
+	struct task_struct *task = (struct task_struct *)task_address;
+	struct process_key key = key_of(task);
+	struct summary summary = summarise(task);
+
+	if (describe(NULL, task, kind, false))
+		bpf_map_update_elem(&described, &key, &summary, BPF_ANY);
+	return 0;
+}
+
+static __always_inline void announce_parent(struct task_struct *task)
+{
+	struct task_struct *parent = BPF_CORE_READ(task, real_parent);
+	struct process_key key = key_of(parent);
+
+	if (key.pid && !bpf_map_lookup_elem(&described, &key))
+		announce((__u64)parent, RECORD_PROCESS);
+}
+
+/* Makes sure that user space knows the current process as it is now. */
+static __always_inline void introduce(struct task_struct *task, const struct process_key *key)
+{
+	if (current_summary(key))
+		return;
+	if (!bpf_map_lookup_elem(&described, key))
+		announce_parent(task);
+	announce((__u64)task, RECORD_PROCESS);
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(void *context)
+{
+	struct task_struct *task = current_task();
+
+	if (is_watched(task)) {
+		announce_parent(task);
+		announce((__u64)task, RECORD_EXEC);
+	}
+	return 0;
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(on_fork, struct task_struct *forker, struct task_struct *child)
+{
+	struct task_struct *parent = current_task();
+
+	if (child->pid != child->tgid || !is_watched(parent))
+		return 0;
+	struct task_record r = { .key = key_of(child),
+		                 .parent = key_of(parent),
+		                 .pid = visible_pid(child) };
+	struct summary inherited = summarise(parent);
+
+	inherited.pid = r.pid;
+	introduce(parent, &r.parent);
+	if (send_record(NULL, &r.head, RECORD_FORK, sizeof(r)))
+		bpf_map_update_elem(&described, &r.key, &inherited, BPF_ANY);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int on_exit(void *context)
+{
+	struct task_struct *task = current_task();
+
+	if (BPF_CORE_READ(task, signal, live.counter)) /* other threads remain */
+		return 0;
+	struct task_record r = { .key = key_of(task) };
+	if (bpf_map_delete_elem(&described, &r.key) == 0 || is_watched(task))
+		send_record(NULL, &r.head, RECORD_EXIT, sizeof(r));
+	return 0;
+}
+
+SEC("iter/task")
+int scan_processes(struct bpf_iter__task *context)
+{
+	struct seq_file *seq = context->meta->seq;
+	struct task_struct *task = context->task;
+
+	if (!task || task->pid != task->tgid || !is_watched(task))
+		return 0;
+	struct task_struct *parent = BPF_CORE_READ(task, real_parent);
+	if (!is_watched(parent) && BPF_CORE_READ(parent, tgid))
+		describe(seq, parent, RECORD_PROCESS, true);
+	describe(seq, BPF_CORE_READ(task, group_leader), RECORD_PROCESS, false);
+	return 0;
+}
+
+#endif

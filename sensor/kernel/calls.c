@@ -1,0 +1,33 @@
+#include "kernel/calls.h"
+
+#include <stddef.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
+
+/* The kernel's struct pt_regs starts as the registers that ptrace shows. */
+#if defined(__x86_64__)
+#define FIRST_ARGUMENT offsetof(struct user_regs_struct, rdi)
+#define SECOND_ARGUMENT offsetof(struct user_regs_struct, rsi)
+#elif defined(__aarch64__)
+#define SECOND_ARGUMENT offsetof(struct user_regs_struct, regs[1])
+#endif
+
+const struct path_call *calls_with_paths(void)
+{
+#ifdef SECOND_ARGUMENT
+	static const struct path_call calls[PATH_CALLS] = {
+		{ SYS_openat, SECOND_ARGUMENT, 0 }, { SYS_newfstatat, SECOND_ARGUMENT, 1 },
+		{ SYS_statx, SECOND_ARGUMENT, 1 },
+#ifdef FIRST_ARGUMENT /* musl, and glibc before 2.33, use the older calls where there are any. */
+		{ SYS_open, FIRST_ARGUMENT, 0 },    { SYS_stat, FIRST_ARGUMENT, 1 },
+#else
+		{ .number = -1 },
+		{ .number = -1 },
+#endif
+	};
+
+	return calls;
+#else
+	return NULL;
+#endif
+}

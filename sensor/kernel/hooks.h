@@ -1,0 +1,34 @@
+/* Loads and attaches the embedded eBPF programs. They end with the sensor, however it ends. */
+#ifndef STRAYFLOW_KERNEL_HOOKS_H
+#define STRAYFLOW_KERNEL_HOOKS_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "kernel/bpf/records.h"
+#include "kernel/ring.h"
+#include "source/process/frameworks.h"
+
+enum hooks_scan {
+	SCAN_PROCESSES,
+	SCAN_SOCKETS,
+	SCAN_KINDS
+};
+
+struct hooks;
+
+/* Watches the subtree of a cgroup2 folder, or the whole host if it is NULL. */
+int hooks_open(struct hooks **out, const char *cgroup, struct error *error);
+void hooks_close(struct hooks *h); /* accepts NULL */
+
+struct kernel_ring *hooks_ring(struct hooks *h);
+int hooks_fd(const struct hooks *h);
+uint64_t hooks_lost(const struct hooks *h);
+
+/* Replaces out's content with records of what exists now, back to back and unaligned. */
+int hooks_scan(struct hooks *h, enum hooks_scan what, struct buffer *out);
+/* Has the kernel report the imports of these packages, and of no others. */
+int hooks_watch_imports(struct hooks *h, const struct framework_signs *imports);
+/* Has the kernel describe the process again at its next act. */
+void hooks_forget(struct hooks *h, const struct process_key *key);
+
+#endif

@@ -1,0 +1,78 @@
+/* What the files of output/sink/siem.h share. */
+#ifndef STRAYFLOW_OUTPUT_SINK_SIEM_PARTS_H
+#define STRAYFLOW_OUTPUT_SINK_SIEM_PARTS_H
+
+#include "base/json.h"
+#include "output/sink/http.h"
+#include "output/sink/siem.h"
+
+#define SIEM_MAX_BATCH 512
+
+enum siem_parameter {
+	SIEM_TOKEN_FILE,
+	SIEM_TOKEN_ENV,
+	SIEM_CA,
+	SIEM_CERT,
+	SIEM_KEY,
+	SIEM_INDEX,
+	SIEM_SOURCE,
+	SIEM_SOURCETYPE,
+	SIEM_PIPELINE,
+	SIEM_USER,
+	SIEM_PARAMETERS
+};
+
+struct siem_url {
+	const struct siem_kind *kind;
+	const char *base; /* https://HOST:PORT[/PREFIX] */
+	const char *name;
+	const char *values[SIEM_PARAMETERS]; /* NULL if not given */
+};
+
+struct siem {
+	struct siem_url url;
+	struct arena arena;
+	struct http *http;
+	int stop_fd;
+	struct buffer token, authorization; /* the latter a whole header */
+	bool token_in_doubt;
+	char channel[80]; /* Splunk's header */
+
+	size_t max_bytes;  /* of a request; lowered when the server finds one too large */
+	size_t next_count; /* caps only the next request, unless 0 */
+	struct buffer address, body, quoted;
+	struct http_answer answer;
+	struct json_parser parser;
+	const struct json_node *json; /* the answer, or NULL if it is no JSON */
+};
+
+struct siem_kind {
+	uint16_t port;
+	unsigned parameters;      /* bits of enum siem_parameter, beside token and TLS */
+	const char *token_scheme; /* in the Authorization header */
+	bool needs_token, needs_json;
+	void (*add)(struct siem *s, const struct siem_record *record); /* to the body */
+	/* Sends the body, and sets fates. -EMSGSIZE if it is too large. 0 with records that still
+	 * wait has them sent again at once. */
+	int (*send)(struct siem *s, struct siem_record *const *records, size_t count,
+	            struct error *error);
+};
+
+extern const struct siem_kind siem_splunk, siem_elastic;
+
+/* The text lives in the arena. A message never holds a parameter's value. */
+int siem_url_parse(struct siem_url *out, struct arena *arena, const char *text,
+                   struct error *error);
+/* Adds text to a URL, with %XX for all but unreserved characters. */
+void siem_url_escape(struct buffer *out, const char *text);
+
+/* Posts `body` to `address`, and fills `answer` and `json`. `header` may be NULL. */
+int siem_post(struct siem *s, const char *content_type, const char *header, struct error *error);
+/* The server's words, short and without the token. Borrowed until the next call. */
+struct bytes siem_quote(struct siem *s, struct bytes text);
+/* Whether a status may pass by itself. */
+bool siem_status_passes(long status);
+/* The failure that the answer's status stands for. */
+int siem_failure(struct siem *s, struct bytes why, struct error *error);
+
+#endif

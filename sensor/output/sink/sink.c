@@ -1,0 +1,85 @@
+#include "output/sink/sink.h"
+
+static const struct sink_type {
+	const char *scheme;
+	const struct sink_ops *ops; /* NULL: known, so never taken for a path, but not supported */
+} sink_types[] = {
+	{ "redis", &redis_sink_ops },       { "rediss", &redis_sink_ops },
+	{ "redis+unix", &redis_sink_ops },  { "syslog", &syslog_sink_ops },
+	{ "syslog+udp", &syslog_sink_ops }, { "syslog+tcp", &syslog_sink_ops },
+	{ "syslog+tls", &syslog_sink_ops },
+};
+
+#define CHOICES "use -, a file's path, redis://HOST[:PORT][?list=KEY] or syslog+tcp://HOST[:PORT]"
+
+/* What stands before the first colon, if it can be a scheme (RFC 3986, 3.1). */
+static struct bytes scheme_of(const char *destination)
+{
+	size_t len = 0;
+
+	while (ascii_is_letter(destination[len]) || ascii_is_digit(destination[len]) ||
+	       (len && destination[len] && strchr("+-.", destination[len])))
+		len++;
+	return bytes_make(destination, destination[len] == ':' ? len : 0);
+}
+
+static bool is_host_and_port(struct bytes destination)
+{
+	size_t colon = bytes_find_last(destination, ':');
+	uint64_t port;
+
+	return bytes_find(destination, '/') == destination.len &&
+	       bytes_to_number(bytes_after(destination, colon + 1), UINT16_MAX, &port);
+}
+
+/* [USER]:PASSWORD@HOST, which must become neither a file's name nor part of a message. */
+static bool has_login(const char *destination)
+{
+	const char *sign = strrchr(destination, '@');
+	size_t first = strcspn(destination, ":/");
+
+	return sign && destination[first] == ':' && destination + first < sign;
+}
+
+bool sink_is_file(const char *destination)
+{
+	for (size_t i = 0; i < COUNT_OF(sink_types); i++)
+		if (bytes_equal_nocase(scheme_of(destination), bytes_of(sink_types[i].scheme)))
+			return false;
+	return *destination && !strstr(destination, "://") && !has_login(destination) &&
+	       !is_host_and_port(bytes_of(destination));
+}
+
+int sink_open(struct sink **out, const struct sink_options *options, struct error *error)
+{
+	const char *destination = options->destination;
+	struct bytes scheme = scheme_of(destination);
+
+	if (!*destination)
+		return error_set(error, -EINVAL, "an output is empty; " CHOICES);
+	for (size_t i = 0; i < COUNT_OF(sink_types); i++) {
+		const struct sink_type *type = &sink_types[i];
+
+		if (!bytes_equal_nocase(scheme, bytes_of(type->scheme)))
+			continue;
+		if (type->ops)
+			return type->ops->open(out, options, error);
+		return error_set(error, -EINVAL, "this version has no %s:// output; " CHOICES,
+		                 type->scheme);
+	}
+	if (strstr(destination, "://"))
+		return error_set(error, -EINVAL,
+		                 "unknown kind of output '%.*s://'; " CHOICES
+		                 ". Splunk, Elasticsearch and OpenSearch are fed from Redis, by "
+		                 "'strayflow forward'",
+		                 BYTES_ARG(scheme));
+	if (has_login(destination))
+		return error_set(error, -EINVAL,
+		                 "an output looks like USER:PASSWORD@HOST; for a Redis server put "
+		                 "redis:// before it, and for a file ./");
+	if (is_host_and_port(bytes_of(destination)))
+		return error_set(error, -EINVAL,
+		                 "for a Redis server write redis://%s, and for a file ./%s",
+		                 destination, destination);
+	return file_sink_ops.open(out, options, error);
+}

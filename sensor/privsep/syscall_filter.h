@@ -1,0 +1,17 @@
+/* The lists of system calls that the daemon's two processes may make. */
+#ifndef STRAYFLOW_PRIVSEP_SYSCALL_FILTER_H
+#define STRAYFLOW_PRIVSEP_SYSCALL_FILTER_H
+
+enum syscall_filter_role {
+	SANDBOX_SENSOR,
+	SANDBOX_PRIVILEGED,
+	SANDBOX_PRIVILEGED_WITH_PROBES,
+};
+
+/*
+ * Holds for all threads, for good. Any other call fails with ENOSYS, which libc takes as the sign
+ * to use an older one. 0 or a negative errno.
+ */
+int syscall_filter_enter(enum syscall_filter_role role);
+
+#endif

@@ -1,0 +1,47 @@
+/* Live capture through libpcap. Only opening needs privileges. Not thread-safe. */
+#ifndef STRAYFLOW_SOURCE_CAPTURE_LIVE_H
+#define STRAYFLOW_SOURCE_CAPTURE_LIVE_H
+
+#include "base/counters.h"
+#include "base/error.h"
+#include "event/packet.h"
+
+/* The kernel hands over packets in batches, and holds one back for about this long. */
+#define CAPTURE_LIVE_DELAY_MS 10
+
+/* All zeroes gives the defaults. */
+struct capture_live_options {
+	const char *interface; /* default: "any" */
+	const char *filter;    /* in the syntax of pcap-filter(7); default: none */
+	size_t buffer_size;    /* of the kernel's ring, in bytes */
+};
+
+struct capture_live;
+
+/* The packet is borrowed for the length of the call. */
+typedef void capture_live_fn(void *context, const struct packet *packet);
+
+/* -EPERM without privileges, -ENODEV for an unknown interface, -EINVAL for a bad filter. */
+int capture_live_open(struct capture_live **out, const struct capture_live_options *options,
+                      struct counters *counters, struct error *error);
+/* Accepts NULL. */
+void capture_live_close(struct capture_live *live);
+
+/* The same until the close. Dispatch when it polls as readable, or as in error. */
+int capture_live_fd(const struct capture_live *live);
+
+/*
+ * Hands on at most `max` waiting packets, and never blocks. Returns their number, or a negative
+ * errno if capture cannot go on. An interface that goes down is no failure: that is logged and
+ * counted, and capture resumes when it is back.
+ */
+int capture_live_dispatch(struct capture_live *live, int max, capture_live_fn *deliver,
+                          void *context, struct error *error);
+
+/*
+ * Call about once a second, and before the counters are read at exit. Adds the kernel's drops
+ * to `capture_dropped`, and looks for an interface that went away.
+ */
+void capture_live_tick(struct capture_live *live);
+
+#endif

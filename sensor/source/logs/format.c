@@ -1,0 +1,58 @@
+#include "source/logs/format.h"
+
+#include "source/logs/json_stream.h"
+#include "source/logs/line_stream.h"
+
+#define BANNER_LINES 50
+
+/* Where two could claim a record, the first does. */
+static const struct log_format *const formats[] = {
+	&log_format_strayflow, &log_format_evtx,   &log_format_winlogbeat, &log_format_zeek,
+	&log_format_eve,       &log_format_waf,    &log_format_journald,   &log_format_json,
+	&log_format_w3c,       &log_format_squid,  &log_format_combined,   &log_format_alb,
+	&log_format_vpc_flow,  &log_format_auditd, &log_format_syslog,     &log_format_csv,
+};
+
+const struct log_format *log_format_named(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(formats); i++)
+		if (strcmp(formats[i]->name, name) == 0)
+			return formats[i];
+	return NULL;
+}
+
+const struct log_format *log_format_of(const struct json_node *object)
+{
+	for (size_t i = 0; i < COUNT_OF(formats); i++)
+		if (formats[i]->recognise && formats[i]->recognise(object))
+			return formats[i];
+	return &log_format_json;
+}
+
+/* A banner may look like a CSV header, so that counts only if no later line says otherwise. */
+const struct log_format *log_format_of_lines(struct bytes lines, bool ended)
+{
+	const struct log_format *fallback = NULL;
+	uint8_t line_break = line_stream_has_bare_cr(lines) ? '\r' : '\n';
+	size_t count = 0;
+
+	for (; (lines = bytes_trim(lines)).len && count < BANNER_LINES; count++) {
+		if (json_stream_recognise(lines))
+			return &log_format_json;
+		struct bytes line = bytes_trim(bytes_split(&lines, line_break));
+		for (size_t i = 0; i < COUNT_OF(formats); i++) {
+			if (!formats[i]->recognise_line || !formats[i]->recognise_line(line))
+				continue;
+			if (formats[i] != &log_format_csv)
+				return formats[i];
+			fallback = formats[i];
+		}
+	}
+	return ended || count == BANNER_LINES ? fallback : NULL;
+}
+
+void log_format_list(struct buffer *out)
+{
+	for (size_t i = 0; i < COUNT_OF(formats); i++)
+		buffer_printf(out, "%s%s", i ? ", " : "", formats[i]->name);
+}

@@ -1,0 +1,166 @@
+#include "source/logs/json_stream.h"
+
+#define BOM "\xef\xbb\xbf"
+
+static bool starts_object(struct bytes b)
+{
+	struct bytes inside = bytes_trim(bytes_after(b, 1));
+
+	return bytes_starts(b, BYTES("{")) &&
+	       (!inside.len || inside.p[0] == '"' || inside.p[0] == '}');
+}
+
+bool json_stream_recognise(struct bytes start)
+{
+	struct bytes member = bytes_trim(bytes_after(start, 1));
+
+	return starts_object(start) || (bytes_starts(start, BYTES("[")) &&
+	                                (starts_object(member) || bytes_equal(member, BYTES("]"))));
+}
+
+void json_stream_free(struct json_stream *s)
+{
+	json_parser_free(&s->parser);
+}
+
+/* Also between objects: an array's punctuation, RFC 7464's separator, a crash's zero bytes. */
+static bool is_filler(uint8_t c)
+{
+	return c == ' ' || c == '\n' || c == '\r' || c == '\t' || c == ',' || c == '[' ||
+	       c == ']' || c == 0x1e || c == 0;
+}
+
+/* Leaves in *b what follows the filler; nothing at the end of the input. */
+static int skip_filler(struct json_stream *s, struct bytes *b, struct error *error)
+{
+	for (size_t want = 1;;) {
+		int err = log_text_peek(s->text, want, b, error);
+		size_t n = 0;
+
+		for (; n < b->len && is_filler(b->p[n]); n++) {
+			s->line += b->p[n] == '\n';
+			s->indent = b->p[n] == '\n' ? 0 : s->indent + 1;
+		}
+		*b = bytes_after(*b, n);
+		bool mark = bytes_starts(*b, BYTES(BOM)); /* of files that were joined */
+		log_text_consume(s->text, n + (mark ? strlen(BOM) : 0));
+		if (b->len && b->len < strlen(BOM) && b->p[0] == (uint8_t)BOM[0] && want == 1)
+			want = strlen(BOM);
+		else if (mark || (n && !b->len))
+			want = 1;
+		else
+			return b->len ? 0 : err;
+	}
+}
+
+/* How far a broken object has been passed over. */
+struct wreck {
+	size_t depth;
+	bool in_string, escaped;
+};
+
+/* Whether the byte closes the object. */
+static bool ends_wreck(struct wreck *w, uint8_t c)
+{
+	bool escaped = w->escaped;
+
+	w->escaped = w->in_string && !escaped && c == '\\';
+	w->in_string ^= c == '"' && !escaped;
+	w->depth += !w->in_string && c == '{';
+	return !w->in_string && c == '}' && w->depth && --w->depth == 0;
+}
+
+/* Stops at the line's end, or where `w` (which may be NULL) closes. Returns 1 for the latter. */
+static int skip_line(struct json_stream *s, struct wreck *w, struct error *error)
+{
+	for (;;) {
+		struct bytes b;
+		int err = log_text_peek(s->text, 1, &b, error);
+		size_t end = bytes_find(b, '\n');
+
+		for (size_t i = 0; w && i < end; i++) {
+			if (ends_wreck(w, b.p[i])) {
+				log_text_consume(s->text, i + 1);
+				return 1;
+			}
+		}
+		log_text_consume(s->text, end);
+		if (end < b.len || !b.len)
+			return err;
+	}
+}
+
+/*
+ * A broken object ends where its braces close. If it was cut, they never do: then the next one
+ * begins on a line that is indented no further than it was.
+ */
+static void skip_broken(struct json_stream *s, bool was_object, struct error *error)
+{
+	size_t indent = s->indent;
+	struct wreck w = { 0 };
+	struct bytes b;
+
+	while (!skip_line(s, was_object ? &w : NULL, error) && was_object &&
+	       !skip_filler(s, &b, error) && b.len &&
+	       (s->indent > indent || b.p[0] == '}' || b.p[0] == '"'))
+		w.in_string = w.escaped = false;
+}
+
+static int parse_object(struct json_stream *s, struct bytes b, struct json_item *item,
+                        struct error *error)
+{
+	int result;
+
+	for (;;) {
+		size_t had = b.len;
+
+		result = json_parse(&s->parser, bytes_first(b, JSON_STREAM_MAX_RECORD),
+		                    &item->object);
+		if (result != -ENODATA || had >= JSON_STREAM_MAX_RECORD)
+			break;
+		/* Asking for one more byte keeps a pipe prompt; for a large object, it would be
+		 * slow. */
+		int err = log_text_peek(s->text, had < (64 << 10) ? had + 1 : had * 2, &b, error);
+		if (b.len == had && err)
+			return err;
+		if (b.len == had)
+			break;
+	}
+	if (result == -ENOMEM)
+		return error_no_memory(error);
+	if (result)
+		item->problem = result == -ENODATA && b.len >= JSON_STREAM_MAX_RECORD
+		                        ? "the record is larger than 4 MiB"
+		                        : s->parser.problem;
+	return 0;
+}
+
+void json_stream_release(struct json_stream *s)
+{
+	log_text_consume(s->text, s->pending);
+	s->pending = 0;
+}
+
+int json_stream_next(struct json_stream *s, struct json_item *item, struct error *error)
+{
+	struct bytes b;
+
+	json_stream_release(s);
+	int err = skip_filler(s, &b, error);
+	if (err || !b.len)
+		return err;
+	*item = (struct json_item){ .line = s->line };
+	bool is_object = b.p[0] == '{';
+	if (!is_object)
+		item->problem = "expected a JSON object";
+	else if ((err = parse_object(s, b, item, error)))
+		return err;
+	if (item->problem) {
+		/* A failure of the input comes again with the next call. */
+		skip_broken(s, is_object, error);
+		return 1;
+	}
+	s->pending = s->parser.length;
+	s->line += s->parser.newlines;
+	return 1;
+}

@@ -1,0 +1,21 @@
+/* The eBPF back end: turns the kernel's records into notices, events and answers. */
+#ifndef STRAYFLOW_SOURCE_PROCESS_EBPF_H
+#define STRAYFLOW_SOURCE_PROCESS_EBPF_H
+
+#include "source/process/backend.h"
+
+struct ebpf;
+
+int ebpf_open(struct ebpf **out, struct backend_context *context, struct error *error);
+int ebpf_start(struct ebpf *b, struct error *error);
+void ebpf_close(struct ebpf *b); /* accepts NULL */
+
+/* For when the context's frameworks have changed. */
+void ebpf_watch_imports(struct ebpf *b);
+
+int ebpf_fd(const struct ebpf *b);
+void ebpf_poll(struct ebpf *b, int64_t until);
+/* The owner of the key's local end. */
+struct end_owner ebpf_find(struct ebpf *b, const struct socket_key *key, int64_t now);
+
+#endif

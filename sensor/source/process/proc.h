@@ -1,0 +1,82 @@
+/*
+ * Ties sockets to processes, through eBPF or, failing that, sock_diag and procfs. Times are
+ * those of the wall clock, as libpcap's are. Not thread-safe.
+ */
+#ifndef STRAYFLOW_SOURCE_PROCESS_PROC_H
+#define STRAYFLOW_SOURCE_PROCESS_PROC_H
+
+#include "base/counters.h"
+#include "base/error.h"
+#include "event/packet.h"
+
+/* The kernel batches its wake-ups, so call proc_poll() at least this often. */
+#define PROC_POLL_MILLISECONDS 50
+
+enum proc_backend {
+	PROC_AUTO, /* eBPF if it can be had, else procfs */
+	PROC_EBPF,
+	PROC_PROCFS,
+};
+
+/* An agent framework. The names are dotted ones of Python's. */
+struct proc_framework {
+	struct bytes name;
+	const struct bytes *imports; /* packages, any of which shows it */
+	size_t import_count;
+	const struct bytes *markers; /* modules to look for in the memory of older processes */
+	size_t marker_count;
+};
+
+struct proc_options {
+	const char *cgroup; /* a cgroup2 folder, whose subtree is watched; NULL: the whole host */
+	enum proc_backend backend;
+	/* Only eBPF makes notices and events. The callbacks may call proc_lookup(). */
+	void (*notice)(void *context, const struct socket_event *notice);
+	void *notice_context;
+	struct event_sink events; /* gets a `process` event for each exec */
+	bool exec_events;         /* false: none is made */
+	struct counters *counters;
+	/* Copied. A process that imports several is named after the first. */
+	const struct proc_framework *frameworks;
+	size_t framework_count;
+};
+
+struct proc;
+
+/* Needs root, and reads nothing that a process controls. */
+int proc_open(struct proc **out, const struct proc_options *options, struct error *error);
+/* Learns of the processes that are running. Call it next. From here on, no privilege is needed. */
+int proc_start(struct proc *p, struct error *error);
+void proc_close(struct proc *p); /* accepts NULL */
+
+/* PROC_EBPF or PROC_PROCFS. */
+enum proc_backend proc_backend(const struct proc *p);
+/* Why PROC_AUTO did not get eBPF, for a person; otherwise NULL. */
+const char *proc_fallback_reason(const struct proc *p);
+/* For the other probes of this folder. */
+struct processes *proc_processes(struct proc *p);
+/* For when the rules have changed. */
+void proc_set_exec_events(struct proc *p, bool wanted);
+/* Applies to later imports. After an error the old table stays. */
+int proc_set_frameworks(struct proc *p, const struct proc_framework *frameworks, size_t count,
+                        struct error *error);
+
+/* Readable when many records wait: call proc_poll() with the present time. -1 for procfs. */
+int proc_fd(const struct proc *p);
+
+/*
+ * Hands on, in order, the records whose time is at most `until`, and leaves later ones queued.
+ * With nothing to hand on it makes no system call. SOCKET_UNROUTABLE comes 250 ms after its time,
+ * so the last call should name a time that far ahead.
+ */
+void proc_poll(struct proc *p, int64_t until);
+
+/*
+ * Finds the watched process that has one end of a flow, and prefers the client's. Unless
+ * roles_certain, `client` is only a guess, which the answer may reverse. It calls no callback.
+ */
+bool proc_lookup(struct proc *p, int64_t now, enum transport transport, uint64_t netns,
+                 const struct endpoint *client, const struct endpoint *server, bool roles_certain,
+                 struct socket_owner *out);
+
+#endif

@@ -1,0 +1,466 @@
+/* The privileged process, asked through its socket about files that the test has made. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "privsep/monitor.h"
+#include "privsep/privsep_files.h"
+#include "privsep/syscall_filter.h"
+#include "source/process/inspect.h"
+#include "source/tls/inspect_libssl.h"
+#include "support/scratch.h"
+
+#define STRANGER 4242
+
+struct fixture {
+	char folder[64];
+	int home, socket;
+	pid_t server;
+};
+
+static void make(const char *path)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+	assert_int_equal(file_write_all(fd, bytes_of(path)), 0);
+	close(fd);
+}
+
+static int start(void **state, bool inspects)
+{
+	static const char *const folders[] = { "rules", "rules/a", "logs", "logs/web", "out" };
+	struct fixture *f = calloc(1, sizeof(*f));
+	int ends[2];
+
+	assert_non_null(f);
+	snprintf(f->folder, sizeof(f->folder), "/tmp/strayflow-test-XXXXXX");
+	f->home = open(".", O_PATH | O_CLOEXEC);
+	assert_non_null(mkdtemp(f->folder));
+	assert_int_equal(chdir(f->folder), 0);
+	for (size_t i = 0; i < COUNT_OF(folders); i++)
+		assert_int_equal(mkdir(folders[i], 0700), 0);
+	make("secret.yml");
+	assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
+	f->server = fork();
+	if (!f->server) {
+		struct grants g = { .processes = inspects, .libraries = inspects };
+
+		close(ends[0]);
+		grants_add(&g, GRANT_SETTINGS, "rules");
+		grants_add(&g, GRANT_LOG, "logs/*/access.log");
+		grants_add(&g, GRANT_OUTPUT, "out/alerts");
+		if (syscall_filter_enter(inspects ? SANDBOX_PRIVILEGED_WITH_PROBES
+		                                  : SANDBOX_PRIVILEGED))
+			_exit(1);
+		monitor_serve(&g, ends[1]);
+		_exit(0);
+	}
+	close(ends[1]);
+	privsep_connect(f->socket = ends[0], geteuid());
+	*state = f;
+	return 0;
+}
+
+static int for_files(void **state)
+{
+	return start(state, false);
+}
+
+static int for_processes(void **state)
+{
+	return start(state, true);
+}
+
+/* Whatever it was sent, it ends in order when its socket does. */
+static int stop(void **state)
+{
+	struct fixture *f = *state;
+	int status = -1;
+
+	assert_false(privsep_lost());
+	privsep_disconnect();
+	waitpid(f->server, &status, 0);
+	assert_int_equal(fchdir(f->home), 0);
+	close(f->home);
+	scratch_remove(f->folder);
+	free(f);
+	return status;
+}
+
+static int status_of(struct privsep_request request)
+{
+	struct privsep_reply reply = { 0 };
+	int err = privsep_ask(request, NULL, &reply);
+
+	privsep_reply_free(&reply);
+	return err;
+}
+
+static int ask(enum privsep_kind kind, const char *path, uint64_t number)
+{
+	return status_of((struct privsep_request){
+		.kind = kind, .numbers = { number }, .text = bytes_of(path) });
+}
+
+static int ask_rename(const char *from, const char *to)
+{
+	return status_of((struct privsep_request){
+		.kind = PRIVSEP_RENAME, .text = bytes_of(from), .more = bytes_of(to) });
+}
+
+static void only_granted_files_are_read(void **state)
+{
+	static const char *const granted[] = {
+		"rules/a/b.yml",
+		"./rules//c.yaml",
+		"logs/web/access.log",
+		"logs/web/access.log.1",
+		"logs/web/access-2026.log",
+		"logs/web/access.log-0310.gz",
+		"out/alerts",
+	};
+	static const char *const others[] = {
+		"secret.yml",        "rules/../secret.yml", "rules/a/key.pem",
+		"rules/.hidden.yml", "rules.yml",           "logs/web/error.log",
+		"logs/access.log",   "logs/../access.log",  "logs/web/access.db",
+		"out/alerts.1",      "out/alerts2",         "out/other",
+	};
+	struct privsep_reply reply = { 0 };
+	struct buffer text = { 0 };
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(granted); i++) {
+		struct privsep_request r = { .kind = PRIVSEP_OPEN, .text = bytes_of(granted[i]) };
+
+		make(granted[i]);
+		assert_int_equal(privsep_ask(r, NULL, &reply), 0);
+		assert_int_equal(file_read_fd(reply.fds[0], 100, &text), 0);
+		assert_string_equal(buffer_text(&text), granted[i]);
+	}
+	for (size_t i = 0; i < COUNT_OF(others); i++) {
+		make(others[i]);
+		assert_int_equal(ask(PRIVSEP_OPEN, others[i], O_RDONLY), -ENXIO);
+	}
+	assert_int_equal(ask(PRIVSEP_LIST, "logs", 0), 0);
+	assert_int_equal(ask(PRIVSEP_LIST, ".", 0), -ENXIO);
+	assert_int_equal(ask(PRIVSEP_LIST, "out", 0), -ENXIO);
+	assert_int_equal(ask(PRIVSEP_STAT, "secret.yml", 1), -ENXIO);
+	assert_int_equal(ask(PRIVSEP_OPEN, "rules", O_RDONLY), -ENXIO);
+	assert_int_equal(ask(PRIVSEP_OPEN, "rules/a/b.yml", O_PATH), -EINVAL);
+	privsep_reply_free(&reply);
+	buffer_free(&text);
+}
+
+static void only_outputs_are_changed(void **state)
+{
+	static const int writes[] = { O_WRONLY, O_RDWR, O_TRUNC, O_CREAT, O_APPEND };
+	struct stat info;
+
+	(void)state;
+	make("rules/a.yml");
+	make("logs/web/access.log");
+	for (size_t i = 0; i < COUNT_OF(writes); i++) {
+		assert_int_equal(ask(PRIVSEP_OPEN, "rules/a.yml", writes[i]), -ENXIO);
+		assert_int_equal(ask(PRIVSEP_OPEN, "logs/web/access.log", writes[i]), -ENXIO);
+	}
+	assert_int_equal(ask(PRIVSEP_UNLINK, "logs/web/access.log", 0), -ENXIO);
+	assert_int_equal(ask(PRIVSEP_OPEN, "out/alerts.sh", O_WRONLY | O_CREAT), -ENXIO);
+	assert_int_equal(ask(PRIVSEP_OPEN, "out/alerts", O_WRONLY | O_CREAT), 0);
+	assert_int_equal(ask(PRIVSEP_OPEN, "out/alerts", O_WRONLY | O_CREAT | O_EXCL), -EEXIST);
+	assert_int_equal(ask_rename("out/alerts", "rules/a.yml"), -ENXIO);
+	assert_int_equal(ask_rename("secret.yml", "out/alerts"), -ENXIO);
+	assert_int_equal(ask_rename("out/alerts", "out/alerts.1"), 0);
+	assert_int_equal(stat("out/alerts.1", &info), 0);
+	assert_int_equal(info.st_mode, S_IFREG | 0600);
+	assert_int_equal(ask(PRIVSEP_UNLINK, "out/alerts.1", 0), 0);
+	assert_int_equal(access("out/alerts.1", F_OK), -1);
+}
+
+static void plant(const char *target, const char *path, uid_t owner)
+{
+	unlink(path);
+	assert_int_equal(symlink(target, path), 0);
+	assert_int_equal(lchown(path, owner, owner), 0);
+}
+
+static void links_and_pipes_lead_nowhere(void **state)
+{
+	(void)state;
+	if (geteuid())
+		skip();
+	plant("../secret.yml", "rules/a.yml", 0);
+	assert_int_equal(ask(PRIVSEP_OPEN, "rules/a.yml", O_RDONLY), 0);
+	assert_int_equal(ask(PRIVSEP_OPEN, "rules/a.yml", O_NOFOLLOW), -ELOOP);
+	plant("../secret.yml", "rules/b.yml", STRANGER);
+	assert_int_equal(ask(PRIVSEP_OPEN, "rules/b.yml", O_RDONLY), -ELOOP);
+	plant("b.yml", "rules/c.yml", 0);
+	assert_int_equal(ask(PRIVSEP_OPEN, "rules/c.yml", O_RDONLY), -ELOOP);
+	plant("..", "rules/up", STRANGER);
+	assert_int_equal(ask(PRIVSEP_OPEN, "rules/up/secret.yml", O_RDONLY), -ELOOP);
+	assert_int_equal(ask(PRIVSEP_LIST, "rules/up", 0), -ELOOP);
+	plant("loop.yml", "rules/loop.yml", 0);
+	assert_int_equal(ask(PRIVSEP_OPEN, "rules/loop.yml", O_RDONLY), -ELOOP);
+	plant("/proc/self/environ", "rules/d.yml", 0);
+	assert_int_equal(ask(PRIVSEP_OPEN, "rules/d.yml", O_RDONLY), -ENXIO);
+	assert_int_equal(mkfifo("rules/pipe.yml", 0600), 0);
+	assert_int_equal(ask(PRIVSEP_OPEN, "rules/pipe.yml", O_RDONLY), -ENXIO);
+
+	plant("../new", "out/alerts", STRANGER);
+	assert_int_equal(privsep_open("out/alerts", O_WRONLY | O_CREAT), -1);
+	assert_int_equal(access("new", F_OK), -1);
+	assert_int_equal(chmod("logs/web", 0777), 0);
+	assert_int_equal(link("secret.yml", "logs/web/access.log"), 0);
+	assert_int_equal(ask(PRIVSEP_OPEN, "logs/web/access.log", O_RDONLY), -EMLINK);
+	assert_int_equal(unlink("logs/web/access.log"), 0);
+	plant("../../secret.yml", "roots-link", 0);
+	assert_int_equal(link("roots-link", "logs/web/access.log"), 0);
+	assert_int_equal(ask(PRIVSEP_OPEN, "logs/web/access.log", O_RDONLY), -EMLINK);
+	assert_int_equal(unlink("logs/web/access.log"), 0);
+
+	assert_int_equal(chown("secret.yml", STRANGER, STRANGER), 0);
+	assert_int_equal(ask(PRIVSEP_OPEN, "rules/b.yml", O_RDONLY), 0); /* now it is their own */
+}
+
+static void capabilities_open_no_file_in_a_pipe_s_place(void **state)
+{
+	const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC;
+	char path[32];
+	struct stat info;
+
+	(void)state;
+	if (geteuid())
+		skip();
+	plant("secret.yml", "pipe", STRANGER);
+	assert_int_equal(privsep_open("pipe", flags), -1);
+	assert_int_equal(stat("secret.yml", &info), 0);
+	assert_int_equal(info.st_size, strlen("secret.yml"));
+	plant("new", "pipe", STRANGER);
+	assert_int_equal(privsep_open("pipe", flags), -1);
+	assert_int_equal(access("new", F_OK), -1);
+
+	assert_int_equal(close(privsep_open("/dev/null", flags)), 0);
+	int inherited = open("given", flags & ~O_CLOEXEC, 0600);
+	snprintf(path, sizeof(path), "/dev/fd/%d", inherited);
+	assert_int_equal(close(privsep_open(path, flags)), 0);
+	close(inherited);
+}
+
+static int status_of_message(const struct fixture *f, struct bytes message)
+{
+	int32_t reply[2];
+
+	assert_int_equal(send(f->socket, message.p, message.len, 0), message.len);
+	assert_int_equal(recv(f->socket, reply, sizeof(reply), 0), sizeof(reply));
+	return reply[1];
+}
+
+static void malformed_requests_are_refused(void **state)
+{
+	struct privsep_request r = { .kind = PRIVSEP_STAT, .text = BYTES("rules") };
+	struct buffer message = { 0 };
+	static const uint8_t zeroes[PRIVSEP_MAX_DATA];
+
+	privsep_encode(&r, &message);
+	for (size_t cut = 1; cut < message.len; cut++)
+		assert_int_equal(status_of_message(*state, bytes_make(message.p, cut)), -EBADMSG);
+	assert_int_equal(status_of_message(*state, buffer_bytes(&message)), 0);
+	buffer_add_byte(&message, 0);
+	assert_int_equal(status_of_message(*state, buffer_bytes(&message)), -EBADMSG);
+	buffer_free(&message);
+
+	assert_int_equal(ask(PRIVSEP_KIND_COUNT, "rules", 0), -EBADMSG);
+	assert_int_equal(ask(PRIVSEP_STAT, "", 0), -EINVAL);
+	r.more = bytes_make(zeroes, sizeof(zeroes));
+	assert_int_equal(status_of(r), -EBADMSG);
+	r = (struct privsep_request){ .kind = PRIVSEP_OPEN, .text = BYTES("rules/key\0.yml") };
+	assert_int_equal(status_of(r), -EINVAL);
+	for (unsigned kind = PRIVSEP_PROCESS_LINK; kind < PRIVSEP_KIND_COUNT; kind++)
+		assert_int_equal(ask(kind, "", (uint64_t)getpid()), -EPERM);
+}
+
+static void a_process_shows_only_links_and_sockets(void **state)
+{
+	struct fixture *f = *state;
+	struct privsep_reply reply = { 0 };
+	uint32_t pid = (uint32_t)getpid();
+	struct stat info;
+
+	if (geteuid()) /* Yama may keep a child from looking at its parent */
+		skip();
+	assert_int_equal(inspect_link(pid, INSPECT_DIRECTORY, &reply), 0);
+	assert_string_equal(buffer_text(&reply.data), f->folder);
+	assert_int_equal(inspect_link(pid, INSPECT_DIRECTORY + 1, &reply), -EINVAL);
+	assert_int_equal(ask(PRIVSEP_PROCESS_LINK, "", 1ULL << 32 | pid), -EINVAL);
+	assert_int_equal(ask(PRIVSEP_PROCESS_MARKERS, "", pid), -EINVAL);
+
+	assert_int_equal(fstat(f->socket, &info), 0);
+	const struct inspect_socket own = { (uint32_t)f->socket, (uint32_t)info.st_ino };
+	assert_int_equal(inspect_sockets(pid, INSPECT_ALL_FDS, own.inode, &reply), 0);
+	assert_true(reply.data.len >= sizeof(own));
+	assert_memory_equal(reply.data.p + reply.data.len - sizeof(own), &own, sizeof(own));
+	assert_int_equal(inspect_sockets(pid, (uint32_t)f->home, 0, &reply), 0);
+	assert_int_equal(reply.data.len, 0);
+	privsep_reply_free(&reply);
+}
+
+static void hidden_processes_are_listed_without_their_addresses(void **state)
+{
+	const uint32_t pid = (uint32_t)getpid();
+	struct privsep_request r = { .kind = PRIVSEP_PROCESS_FACTS,
+		                     .numbers = { pid, INSPECT_STAT } };
+	struct privsep_reply reply = { 0 };
+	size_t fields = 0;
+
+	(void)state;
+	assert_int_equal(privsep_ask(r, NULL, &reply), 0);
+	for (struct bytes rest = buffer_bytes(&reply.data); rest.len; bytes_split(&rest, ' '))
+		fields++;
+	assert_int_equal(fields, 23); /* the addresses begin at 26 */
+	r.numbers[1] = INSPECT_CGROUP + 1;
+	assert_int_equal(status_of(r), -EINVAL);
+	assert_int_equal(inspect_list(pid - 1, &reply), 0);
+	assert_true(reply.data.len >= sizeof(pid));
+	assert_memory_equal(reply.data.p, &pid, sizeof(pid));
+	privsep_reply_free(&reply);
+}
+
+static void *map(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	void *at = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	assert_ptr_not_equal(at, MAP_FAILED);
+	close(fd);
+	return at;
+}
+
+/* The id of the mapping whose line in /proc/self/maps ends with the name. */
+static struct bytes id_of(const char *name, struct buffer *maps)
+{
+	assert_int_equal(file_read_at(AT_FDCWD, "/proc/self/maps", 1 << 20, maps), 0);
+	struct bytes line = buffer_bytes(maps);
+	line.len = bytes_search(line, bytes_of(name));
+	line = bytes_after(line, bytes_find_last(line, '\n') + 1);
+	for (int field = 0; field < 3; field++)
+		bytes_split(&line, ' ');
+	return bytes_trim(bytes_first(line, bytes_find(line, '/')));
+}
+
+static void only_a_mapped_libssl_is_copied(void **state)
+{
+	struct privsep_request r = { .kind = PRIVSEP_LIBRARY_COPY,
+		                     .numbers = { (uint64_t)getpid() } };
+	struct privsep_reply reply = { 0 };
+	struct buffer maps = { 0 };
+	struct libssl_site site = { .offset = 1 };
+	struct stat info;
+
+	(void)state;
+	if (geteuid())
+		skip();
+	make("libssl.so.9");
+	void *library = map("libssl.so.9"), *other = map("secret.yml");
+	r.text = id_of("/secret.yml", &maps);
+	assert_int_equal(status_of(r), -ESRCH);
+	r.text = id_of("/libssl.so.9", &maps);
+	assert_int_equal(privsep_ask(r, NULL, &reply), 0);
+	assert_int_equal(ftruncate(reply.fds[0], 0), -1);
+	memcpy(r.numbers + 1, reply.data.p, sizeof(struct libssl_identity));
+
+	assert_int_equal(truncate("libssl.so.9", LIBSSL_MAX_SIZE + 1), 0);
+	assert_int_equal(status_of(r), -EFBIG);
+	assert_int_equal(truncate("libssl.so.9", 1), 0);
+	assert_int_equal(fstat(reply.fds[0], &info), 0);
+	assert_int_equal(info.st_size, strlen("libssl.so.9"));
+
+	r.kind = PRIVSEP_LIBRARY_PROBE;
+	r.more = bytes_make(&site, sizeof(site));
+	assert_int_equal(status_of(r), -EINVAL); /* past the end */
+	site.offset = 0;
+	r.numbers[2]++;
+	assert_int_equal(status_of(r), -ESRCH); /* not the file that was copied */
+	r.more.len--;
+	assert_int_equal(status_of(r), -EINVAL);
+	munmap(library, 1);
+	munmap(other, 1);
+	privsep_reply_free(&reply);
+	buffer_free(&maps);
+}
+
+static bool is_refused(long result)
+{
+	return result == -1 && errno == ENOSYS;
+}
+
+/* Each call is harmless if it gets through. */
+static void *try_calls(void *filtered)
+{
+	pthread_barrier_wait(filtered);
+	_exit(!(is_refused(syscall(SYS_execve, "", NULL, NULL)) &&
+	        is_refused(socket(AF_PACKET, -1, 0)) && is_refused(kill(getpid(), 0)) &&
+	        is_refused(syscall(SYS_unshare, 0)) && is_refused(syscall(SYS_bpf, 0, NULL, 0)) &&
+	        is_refused(fcntl(-1, F_SETOWN, 0)) && is_refused(fcntl(-1, F_SETLEASE, F_UNLCK)) &&
+	        is_refused(socket(AF_INET, SOCK_STREAM, IPPROTO_UDP)) &&
+	        is_refused(socket(AF_INET6, SOCK_RDM, 0)) &&
+	        is_refused(socketpair(AF_INET, SOCK_STREAM, 0, (int[2]){ 0 })) &&
+	        socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, IPPROTO_TCP) >= 0 &&
+	        is_refused(syscall(SYS_setuid, getuid())) && socket(AF_UNIX, SOCK_DGRAM, 0) >= 0));
+}
+
+static void the_filter_holds_for_an_older_thread(void **state)
+{
+	int status = -1;
+	pid_t child = fork();
+
+	(void)state;
+	if (!child) {
+		pthread_barrier_t filtered;
+		pthread_t thread;
+
+		pthread_barrier_init(&filtered, NULL, 2);
+		if (pthread_create(&thread, NULL, try_calls, &filtered) ||
+		    syscall_filter_enter(SANDBOX_SENSOR))
+			_exit(2);
+		pthread_barrier_wait(&filtered);
+		pthread_join(thread, NULL);
+	}
+	waitpid(child, &status, 0);
+	assert_int_equal(status, 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup_teardown(only_granted_files_are_read, for_files, stop),
+		cmocka_unit_test_setup_teardown(only_outputs_are_changed, for_files, stop),
+		cmocka_unit_test_setup_teardown(links_and_pipes_lead_nowhere, for_files, stop),
+		cmocka_unit_test_setup_teardown(malformed_requests_are_refused, for_files, stop),
+		cmocka_unit_test_setup_teardown(a_process_shows_only_links_and_sockets,
+		                                for_processes, stop),
+		cmocka_unit_test_setup_teardown(only_a_mapped_libssl_is_copied, for_processes,
+		                                stop),
+		cmocka_unit_test_setup_teardown(capabilities_open_no_file_in_a_pipe_s_place,
+		                                for_files, stop),
+		cmocka_unit_test_setup_teardown(hidden_processes_are_listed_without_their_addresses,
+		                                for_processes, stop),
+		cmocka_unit_test(the_filter_holds_for_an_older_thread),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
