@@ -4,7 +4,7 @@ import sys
 
 from measure import ROOT, STRAYFLOW, WORK, compare, describe_machine, output_of, print_table
 
-sys.path += [str(ROOT / "tests/e2e"), str(ROOT / "deploy/demo")]
+sys.path += [str(ROOT / "tests/e2e")]
 
 from support import floods
 

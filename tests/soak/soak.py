@@ -94,7 +94,7 @@ class Soak:
         self.daemon.wait_until_ready()
         shutil.copy(Path(__file__).with_name("agent.py"), scratch / "smolagent")
         command = (sys.executable, "-B", "smolagent", service.url, collector.url)
-        self.agent = sandbox.start(*command, env={"PYTHONPATH": str(ROOT / "deploy/demo")})
+        self.agent = sandbox.start(*command, env={"PYTHONPATH": str(ROOT / "tests/e2e")})
         assert self.agent.stdout.readline() == "warm\n", self.agent.communicate("")[1]
 
     def configure(self, broken=False):
