@@ -37,6 +37,7 @@ struct config {
 	const char *assume_process;
 	const char *log_format;
 	const char *time_field;
+	const char *encoding;
 	bool local_time; /* --timezone has set the process's zone */
 	int year;
 	unsigned jobs;

@@ -74,6 +74,8 @@ static const struct option_def options[] = {
 	  "read only the followed logs, which needs no root" },
 	{ "log-format", 0, "log_format", OPTION_TEXT, AT(log_format), FOR_FILES | FOR_RUN, "NAME",
 	  "read logs in this format, whatever they look like; json is generic JSON" },
+	{ "encoding", 0, "encoding", OPTION_TEXT, AT(encoding), FOR_FILES | FOR_RUN, "NAME",
+	  "the character set of logs with no byte-order mark, such as windows-1252 (default: UTF-8)" },
 	{ "time-field", 0, "time_field", OPTION_TEXT, AT(time_field), FOR_FILES | FOR_RUN, "NAME",
 	  "the field that holds a log record's time, if it is none of the usual ones" },
 	{ "timezone", 0, "timezone", OPTION_ZONE, AT(local_time), FOR_FILES | FOR_RUN, "ZONE",

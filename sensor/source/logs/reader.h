@@ -22,6 +22,7 @@ struct log_position {
 struct log_reader_options {
 	const char *format;          /* NULL: by content */
 	const char *time_field;      /* NULL: the format's own */
+	const char *encoding;        /* of a log with no byte-order mark; NULL: UTF-8 */
 	bool local_time;             /* a time with no zone is in the process's zone */
 	int year;                    /* of times that have none; 0: by the file's date */
 	struct log_position resume;  /* what an earlier reader gave is not given again */
