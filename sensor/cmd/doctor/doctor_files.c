@@ -1,4 +1,5 @@
-/* Followed logs, outputs and the state folder. Nothing is created, and no record is sent. */
+#include "cmd/doctor/doctor_files.h"
+
 #include <fcntl.h>
 #include <glob.h>
 #include <libgen.h>
@@ -8,7 +9,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "cmd/doctor/doctor.h"
+#include "cmd/doctor/doctor_redis.h"
 #include "daemon/following.h"
 #include "daemon/metrics_server.h"
 #include "daemon/privilege.h"
@@ -120,7 +121,7 @@ static void check_server(struct doctor *d, const char *destination)
 	if (redis_url_is(destination))
 		doctor_check_redis(d, destination, REDIS_WRITER);
 	else if (err)
-		doctor_blame_server(d, sink->name, err, &error);
+		doctor_server_failed(d, sink->name, err, &error);
 	else
 		doctor_say(d, VERDICT_OK, "%s %s", sink->name,
 		           strstr(sink->name, "udp://") ? "has a route; UDP cannot show more"

@@ -1,4 +1,5 @@
-/* Privileges, the kernel and interfaces. What can be tried is tried, by the daemon's own code. */
+#include "cmd/doctor/doctor_host.h"
+
 #include <ifaddrs.h>
 #include <linux/capability.h>
 #include <net/if.h>
@@ -8,7 +9,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "cmd/doctor/doctor.h"
 #include "cmd/doctor/own_cgroup.h"
 #include "daemon/privilege.h"
 #include "kernel/cgroup.h"

@@ -1,11 +1,11 @@
-/* Redis takes a connection even if it will refuse each record, so it is asked. Nothing changes. */
+#include "cmd/doctor/doctor_redis.h"
+
 #include <grp.h>
 #include <pwd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/timestamp.h"
-#include "cmd/doctor/doctor.h"
 #include "daemon/privilege.h"
 #include "redis/client.h"
 #include "redis/url_query.h"
@@ -115,7 +115,7 @@ void doctor_check_redis(struct doctor *d, const char *text, enum redis_role role
 		for (size_t i = 1; err == -EAGAIN && *url.first_server && i < url.server_count; i++)
 			err = try_server(&url, role, &error);
 		if (err)
-			doctor_blame_server(d, url.name, err, &error);
+			doctor_server_failed(d, url.name, err, &error);
 		else
 			doctor_say(d, VERDICT_OK, "%s answers", url.name);
 	}

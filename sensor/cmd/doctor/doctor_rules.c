@@ -1,5 +1,5 @@
-/* Rules that load, but cannot fire with this configuration on this host. */
-#include "cmd/doctor/doctor.h"
+#include "cmd/doctor/doctor_rules.h"
+
 #include "detect/lint.h"
 #include "detect/rules.h"
 #include "fleet/fleet_rules.h"

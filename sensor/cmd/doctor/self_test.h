@@ -5,7 +5,7 @@
 #ifndef STRAYFLOW_CMD_DOCTOR_SELF_TEST_H
 #define STRAYFLOW_CMD_DOCTOR_SELF_TEST_H
 
-#include "cmd/doctor/doctor.h"
+#include "cmd/doctor/findings.h"
 
 /* The calling thread stays in that namespace. */
 void self_test_run(struct doctor *d);
