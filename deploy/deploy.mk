@@ -47,4 +47,4 @@ demo-picture:
 	chromium --headless $$([ "$$(id -u)" != 0 ] || echo --no-sandbox) --hide-scrollbars \
 		--user-data-dir=$(B)/chromium --host-resolver-rules='MAP * ~NOTFOUND' --no-proxy-server \
 		--window-size=1320,1022 --screenshot=$(B)/demo.png file://$(abspath $(B)/demo.html)
-	pngquant --force --strip --nofs --output docs/report.png 128 $(B)/demo.png
+	pngquant --force --strip --nofs --output docs/outputs/report.png 128 $(B)/demo.png

@@ -55,7 +55,7 @@ is_this_system() {
 set_up_system() {
 	if ! command -v systemd-sysusers >/dev/null; then
 		echo "There is no systemd-sysusers, so the user strayflow was not made. See" \
-			"$root/share/doc/strayflow/docs/install.md"
+			"$root/share/doc/strayflow/docs/guide/install.md"
 		return
 	fi
 	systemd-sysusers "$root/lib/sysusers.d/strayflow.conf"
@@ -71,7 +71,7 @@ install_all() {
 		install -D -m 644 "$file" "$root/share/strayflow/$file"
 	done
 	install -D -m 644 -t "$root/share/doc/strayflow" README.md
-	install -D -m 644 -t "$root/share/doc/strayflow/docs" docs/*.md
+	find docs -type f -exec install -D -m 644 {} "$root/share/doc/strayflow/{}" \;
 	for page in "$1"/manual/*.1; do
 		put "$page" "$root/share/man/man1/${page##*/}"
 	done

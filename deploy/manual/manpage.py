@@ -9,7 +9,7 @@ FILES = {
     "@SYSCONFDIR@/strayflow/strayflow.yml": "The configuration that strayflow.service reads.",
     "@SYSCONFDIR@/strayflow/rules.d": "Your own rules, filters and mappings.",
     "@PREFIX@/share/strayflow/rules": "The shipped rules.",
-    "@PREFIX@/share/doc/strayflow": "The full manual. docs/usage.md lists the configuration keys.",
+    "@PREFIX@/share/doc/strayflow": "The full manual. Start at docs/README.md.",
     "/var/lib/strayflow": "The daemon's state.",
     "/var/log/strayflow": "The alerts of strayflow.service.",
 }

@@ -1,4 +1,4 @@
-# The Sigma log sources that each kind of event feeds. docs/rules.md describes the format.
+# The Sigma log sources that each kind of event feeds. docs/reference/rules.md describes the format.
 strayflow_mappings: 1
 
 sources:

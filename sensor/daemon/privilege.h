@@ -1,4 +1,4 @@
-/* Takes the daemon from root to a user with no rights, in two steps. See docs/security.md. */
+/* Takes the daemon from root to a user with no rights, in two steps (docs/operate/security.md). */
 #ifndef STRAYFLOW_DAEMON_PRIVILEGE_H
 #define STRAYFLOW_DAEMON_PRIVILEGE_H
 

@@ -1,4 +1,4 @@
-/* The tables of rules/knowledge and of the user's own files. docs/knowledge.md describes them. */
+/* The tables of rules/knowledge and of the user's own files. See docs/reference/knowledge.md. */
 #ifndef STRAYFLOW_ENRICH_KNOWLEDGE_H
 #define STRAYFLOW_ENRICH_KNOWLEDGE_H
 

@@ -1,7 +1,7 @@
 /*
  * The way to the daemon's privileged process, for all that the sensor may no longer do itself.
  * Credentials belong to the whole process, and so does this. Any thread may call it.
- * docs/security.md lists the requests, and privsep/monitor.c answers them.
+ * docs/operate/security.md lists the requests, and privsep/monitor.c answers them.
  */
 #ifndef STRAYFLOW_PRIVSEP_PRIVSEP_H
 #define STRAYFLOW_PRIVSEP_PRIVSEP_H

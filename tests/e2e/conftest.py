@@ -1,4 +1,4 @@
-"""The fixtures of the end-to-end tests. docs/testing.md shows how they are used."""
+"""The fixtures of the end-to-end tests. docs/develop/testing.md shows how they are used."""
 
 import contextlib
 import os

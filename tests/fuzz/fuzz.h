@@ -1,4 +1,4 @@
-/* What a fuzz target is, and what all of them share. docs/testing.md says how to add one. */
+/* What a fuzz target is, and what all of them share. To add one, see docs/develop/testing.md. */
 #ifndef STRAYFLOW_TESTS_FUZZ_H
 #define STRAYFLOW_TESTS_FUZZ_H
 

@@ -1,7 +1,7 @@
 /*
  * Reads the process that a pcapng packet's comments name. They are "Key: value" lines in
  * ptcpdump's layout, and "AgentFramework: NAME". A recording of our own has further keys, which
- * docs/recording.md lists. Other comments are ignored.
+ * docs/inputs/recording.md lists. Other comments are ignored.
  */
 #ifndef STRAYFLOW_SOURCE_CAPTURE_COMMENTS_H
 #define STRAYFLOW_SOURCE_CAPTURE_COMMENTS_H

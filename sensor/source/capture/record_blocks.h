@@ -1,4 +1,4 @@
-/* The pcapng blocks of a recording, in the host's byte order. docs/recording.md has the format. */
+/* The pcapng blocks of a recording, in the host's byte order. See docs/inputs/recording.md. */
 #ifndef STRAYFLOW_SOURCE_CAPTURE_RECORD_BLOCKS_H
 #define STRAYFLOW_SOURCE_CAPTURE_RECORD_BLOCKS_H
 

@@ -77,7 +77,7 @@ def test_three_running_sensors_reach_a_worker(fleet, start_daemon, strayflow, sc
 
 
 def test_the_documented_acl_is_enough_and_text_names_each_host(fleet, scratch):
-    [acl] = re.findall("ACL is `(.*)`", (ROOT / "docs/fleet.md").read_text())
+    [acl] = re.findall("ACL is `(.*)`", (ROOT / "docs/operate/fleet.md").read_text())
     fleet.command("ACL", "SETUSER", "w", "on", ">pw", *acl.replace("KEY", "fleet").split())
     fleet.add(0, *(sighting(host, "x.example") for host in "abc"))
     worker = fleet.start_worker(

@@ -1,4 +1,4 @@
-"""Includes go one way, as the table in docs/architecture.md has it."""
+"""Includes go one way, as the table in docs/develop/architecture.md has it."""
 
 import re
 from pathlib import Path
@@ -23,7 +23,7 @@ def read_table():
     """What each folder may include, directly or through others, and who alone uses a library."""
     rows = re.findall(
         r"^\| `(?:sensor/)?(\w+)/?` \|[^|]*\|([^|]*)\|([^|]*)\|$",
-        (ROOT / "docs/architecture.md").read_text(),
+        (ROOT / "docs/develop/architecture.md").read_text(),
         re.MULTILINE,
     )
     may, users = {}, {}

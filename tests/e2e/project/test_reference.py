@@ -9,7 +9,7 @@ from support.log_samples import SAMPLES
 from support.reference import DOCS, HEAD, fields_table
 
 OPTION = r"--[a-z][a-z-]*"
-PAGES = [DOCS.parent / "README.md", *DOCS.glob("*.md")]
+PAGES = [DOCS.parent / "README.md", *DOCS.glob("*/*.md")]
 
 
 def table_rows(page):
@@ -32,7 +32,9 @@ def options_of(strayflow, command):
 
 
 def test_each_command_is_listed(strayflow):
-    listed = " ".join(row[0] for row in table_rows(DOCS / "usage.md") if "`strayflow " in row[0])
+    listed = " ".join(
+        row[0] for row in table_rows(DOCS / "reference/usage.md") if "`strayflow " in row[0]
+    )
     words = {word for command in commands(strayflow) for word in command.split()}
     assert set(re.findall(r"(?<![-\w])[a-z]+", listed)) == words | {"strayflow"}
 
@@ -44,7 +46,7 @@ def test_the_tables_have_each_option_and_no_other(strayflow):
 
 def test_the_table_says_which_command_takes_an_option(strayflow):
     for command in ("run", "replay", "learn"):
-        rows = option_rows([DOCS / "usage.md"])
+        rows = option_rows([DOCS / "reference/usage.md"])
         rows = [row for row in rows if {command, "all"} & set(row[2].split(", "))]
         assert {re.search(OPTION, row[0])[0] for row in rows} == options_of(strayflow, command)
 
@@ -56,7 +58,7 @@ def test_the_tables_have_each_key_and_no_other(strayflow):
 
 
 def test_the_table_of_fields(strayflow):
-    table = HEAD + (DOCS / "fields.md").read_text().split(HEAD)[1]
+    table = HEAD + (DOCS / "reference/fields.md").read_text().split(HEAD)[1]
     assert table == fields_table(strayflow.binary), "write it again with 'make docs'"
 
 
@@ -72,8 +74,8 @@ def test_each_field_that_is_written_is_described(strayflow, scratch):
     )
     logs = [strayflow.write(f"{n}.log", sample) for n, sample in enumerate(SAMPLES.values())]
     written = set().union(*map(paths, strayflow.replay("--events", scratch / "a", *logs)))
-    cells = [row[1] for row in table_rows(DOCS / "fields.md")]
-    cells += [row[0] for row in table_rows(DOCS / "output.md")]
+    cells = [row[1] for row in table_rows(DOCS / "reference/fields.md")]
+    cells += [row[0] for row in table_rows(DOCS / "outputs/formats.md")]
     described = re.findall("`([^`]+)`", " ".join(cells))
     assert len(written) > 60
     assert {p for p in written if not any(fnmatch(p + ".", d + ".*") for d in described)} == set()
@@ -96,4 +98,4 @@ def test_links_lead_somewhere():
 
 def test_the_readme_lists_each_page():
     listed = re.findall(r"\| \[.*?\]\(docs/(\S+\.md)\) \|", PAGES[0].read_text())
-    assert sorted(listed) == sorted(page.name for page in PAGES[1:])
+    assert sorted(listed) == sorted(str(page.relative_to(DOCS)) for page in PAGES[1:])

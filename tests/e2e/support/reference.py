@@ -1,4 +1,4 @@
-"""What the binary says of its fields, as the table of docs/fields.md. Run it to write the table."""
+"""Run this to write the table of docs/reference/fields.md from what the binary says."""
 
 import re
 import subprocess
@@ -26,5 +26,5 @@ def fields_table(binary):
 
 
 if __name__ == "__main__":
-    page = DOCS / "fields.md"
+    page = DOCS / "reference/fields.md"
     page.write_text(page.read_text().split(HEAD)[0] + fields_table(sys.argv[1]))
