@@ -61,3 +61,15 @@ void kernel_ring_consume(struct kernel_ring *r, struct bytes record)
 	at += (BPF_RINGBUF_HDR_SZ + record.len + 7) & ~(size_t)7;
 	atomic_store_explicit(r->consumer, at, memory_order_release);
 }
+
+int64_t kernel_ring_next_time(struct kernel_ring *r, struct boot_clock *clock)
+{
+	struct bytes record;
+	uint64_t since_boot;
+
+	if (!kernel_ring_peek(r, &record))
+		return INT64_MAX;
+	memcpy(&since_boot, record.p, sizeof(since_boot));
+	boot_clock_update(clock);
+	return boot_clock_to_wall(clock, since_boot);
+}

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 #include "base/bytes.h"
+#include "kernel/clock.h"
 
 /* All zeroes is a closed one. */
 struct kernel_ring {
@@ -31,5 +32,10 @@ static inline bool kernel_ring_is_empty(const struct kernel_ring *r)
 bool kernel_ring_peek(struct kernel_ring *r, struct bytes *record);
 /* Gives the room of the record just peeked at back to the kernel. */
 void kernel_ring_consume(struct kernel_ring *r, struct bytes record);
+/*
+ * The wall-clock time of the oldest record, or INT64_MAX if none is ready. Each record must start
+ * with its time since boot, as 64 bits. It updates the clock, and makes no system call.
+ */
+int64_t kernel_ring_next_time(struct kernel_ring *r, struct boot_clock *clock);
 
 #endif

@@ -166,6 +166,11 @@ int tap_fd(const struct tap *t)
 	return t->wake_fd;
 }
 
+int64_t tap_next_time(struct tap *t)
+{
+	return kernel_ring_next_time(&t->ring, &t->clock);
+}
+
 void tap_poll(struct tap *t, int64_t until)
 {
 	struct bytes record;

@@ -28,6 +28,8 @@ int tap_sift(struct tap *t, int socket, struct error *error);
 
 /* Readable when many packets wait: call tap_poll() with the present time. */
 int tap_fd(const struct tap *t);
+/* The time of the oldest packet that waits, or INT64_MAX. It makes no system call. */
+int64_t tap_next_time(struct tap *t);
 /* Hands on, in order, the packets whose time is at most `until`. It makes no system call. */
 void tap_poll(struct tap *t, int64_t until);
 /* Brings the counters up to date. */

@@ -286,6 +286,11 @@ static void notice_losses(struct ebpf *b)
 	b->owners.stale = true;
 }
 
+int64_t ebpf_next_time(struct ebpf *b)
+{
+	return kernel_ring_next_time(b->ring, &b->context->processes.clock);
+}
+
 void ebpf_poll(struct ebpf *b, int64_t until)
 {
 	struct boot_clock *clock = &b->context->processes.clock;

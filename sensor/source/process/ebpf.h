@@ -14,6 +14,7 @@ void ebpf_close(struct ebpf *b); /* accepts NULL */
 void ebpf_watch_imports(struct ebpf *b);
 
 int ebpf_fd(const struct ebpf *b);
+int64_t ebpf_next_time(struct ebpf *b);
 void ebpf_poll(struct ebpf *b, int64_t until);
 /* The owner of the key's local end. */
 struct end_owner ebpf_find(struct ebpf *b, const struct socket_key *key, int64_t now);

@@ -116,6 +116,11 @@ int proc_fd(const struct proc *p)
 	return p->ebpf ? ebpf_fd(p->ebpf) : -1;
 }
 
+int64_t proc_next_time(struct proc *p)
+{
+	return p->ebpf ? ebpf_next_time(p->ebpf) : INT64_MAX;
+}
+
 void proc_poll(struct proc *p, int64_t until)
 {
 	if (p->ebpf)

@@ -63,6 +63,8 @@ int proc_set_frameworks(struct proc *p, const struct proc_framework *frameworks,
 
 /* Readable when many records wait: call proc_poll() with the present time. -1 for procfs. */
 int proc_fd(const struct proc *p);
+/* The time of the oldest record that waits, or INT64_MAX. It makes no system call. */
+int64_t proc_next_time(struct proc *p);
 
 /*
  * Hands on, in order, the records whose time is at most `until`, and leaves later ones queued.

@@ -187,6 +187,11 @@ static void hand_on(struct tls_probes *t, const struct tls_record *r, int64_t ti
 		t->options.piece(t->options.context, &piece);
 }
 
+int64_t tls_probes_next_time(struct tls_probes *t)
+{
+	return kernel_ring_next_time(&t->hooks.plaintext, &t->processes->clock);
+}
+
 void tls_probes_poll(struct tls_probes *t, int64_t until)
 {
 	struct bytes record;

@@ -25,6 +25,8 @@ void tls_probes_close(struct tls_probes *t); /* accepts NULL */
 int tls_probes_fd(const struct tls_probes *t);
 /* Starts to read the agents that are new. Call it at least every PROC_POLL_MILLISECONDS. */
 void tls_probes_find_agents(struct tls_probes *t);
+/* The time of the oldest piece of plaintext that waits, or INT64_MAX. It makes no system call. */
+int64_t tls_probes_next_time(struct tls_probes *t);
 /* As proc_poll(), which it calls for the time of each piece. */
 void tls_probes_poll(struct tls_probes *t, int64_t until);
 
