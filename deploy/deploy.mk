@@ -1,4 +1,4 @@
-# Set-up and the demo.
+# Set-up, the demo and installation.
 
 # Debian's packages: for `make`, and what the demo, the tests and the linters need besides.
 BUILD_PACKAGES := gcc libc6-dev clang pkgconf libbpf-dev libcurl4-openssl-dev libexpat1-dev \
@@ -48,3 +48,36 @@ demo-picture:
 		--user-data-dir=$(B)/chromium --host-resolver-rules='MAP * ~NOTFOUND' --no-proxy-server \
 		--window-size=1320,1022 --screenshot=$(B)/demo.png file://$(abspath $(B)/demo.html)
 	pngquant --force --strip --nofs --output docs/outputs/report.png 128 $(B)/demo.png
+
+# `make install`, `make uninstall` and `make deb`.
+
+# Under any other prefix nothing is written outside it, so that installing needs no root.
+SYSTEM_WIDE = $(filter /usr /usr/local,$(PREFIX))
+SYSCONFDIR ?= $(if $(SYSTEM_WIDE),/etc,$(PREFIX)/etc)
+# The last commit's time, so that two builds of one commit are alike.
+SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || date +%s)
+MANUAL := $(B)/manual
+INSTALL := DESTDIR="$(DESTDIR)" PREFIX="$(PREFIX)" SYSCONFDIR="$(SYSCONFDIR)" deploy/install.sh
+DEB_PACKAGES := debhelper dpkg-dev
+
+.PHONY: install uninstall deb deb-only
+
+$(MANUAL)/strayflow.1: $(B)/strayflow $(wildcard deploy/manual/*.py)
+	@echo "  MAN   $(@D)"
+	@rm -rf $(@D) && mkdir -p $(@D)
+	@$(PYTHON) -B deploy/manual/generate.py $< $(@D) $$(date -u -d @$(SOURCE_DATE_EPOCH) +%F)
+
+install: $(B)/strayflow $(MANUAL)/strayflow.1
+	@$(INSTALL) install $(B)
+
+uninstall:
+	@$(INSTALL) uninstall
+
+deb:
+	@$(ENSURE_PACKAGES) $(DEB_PACKAGES)
+	@$(MAKE) $(SUBMAKE_FLAGS) deb-only
+
+DEB_DIR ?= $(B)/deb
+
+deb-only: $(B)/strayflow $(MANUAL)/strayflow.1
+	@SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) deploy/debian/build.sh $(VERSION) $(B) "$(DEB_DIR)"

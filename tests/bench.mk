@@ -3,7 +3,7 @@
 BENCH_PACKAGES := python3 time jq libjson-c-dev iproute2 openssl redis-server
 BENCHES := bench-sigma bench-logs bench-packets bench-flood bench-live bench-feed bench-fleet
 
-.PHONY: bench $(BENCHES)
+.PHONY: bench bench-report $(BENCHES)
 
 bench:
 	@$(ENSURE_PACKAGES) $(BENCH_PACKAGES)
@@ -35,3 +35,16 @@ build/bench/%_load: tests/bench/%_load.c tests/bench/load.h
 # Needs root. SECONDS=3 shortens each run, and RUNS='idle connects' chooses among them.
 bench-live: all $(patsubst %,build/bench/%_load,http tls connect)
 	@PYTHONPATH=tests/e2e $(PYTHON) -B tests/bench/live_bench.py $(SECONDS)
+
+# ALERTS=20000 and ROUNDS=1 shorten it.
+bench-feed: all
+	@ALERTS=$(or $(ALERTS),200000) ROUNDS=$(or $(ROUNDS),3) PYTHONPATH=tests/e2e \
+		$(PYTHON) -B tests/bench/feed_bench.py
+
+# ENTRIES=10000 and ROUNDS=1 shorten it.
+bench-fleet: all
+	@ENTRIES=$(or $(ENTRIES),60000) ROUNDS=$(or $(ROUNDS),3) PYTHONPATH=tests/e2e \
+		$(PYTHON) -B tests/bench/fleet_bench.py
+
+bench-report: $(B)/strayflow
+	REPORT_ALERTS=100000 STRAYFLOW=$< $(PYTEST) -q -s tests/browser -k many_alerts

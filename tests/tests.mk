@@ -1,7 +1,9 @@
-# Tests and linters. `test` and `lint` install what they lack; their parts install nothing.
+# The tests that CI runs. `make test` installs what it lacks; its parts install nothing.
 
 .PHONY: test test-sigma-alone test-unit test-e2e agent-venv
-.PHONY: check-packages lint lint-format lint-python lint-shell tidy
+.PHONY: check-packages
+
+PYTEST = $(PYTHON) -m pytest -c tests/pyproject.toml --rootdir=.
 
 UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(B)/tests/%,$(UNIT_TESTS))
 UNIT_RUNS := $(UNIT_PROGRAMS:$(B)/tests/%=run-%)
@@ -48,48 +50,27 @@ $(AGENT_VENV)/requirements.txt: tests/e2e/agent/requirements.txt
 # Each test has its own folder, ports, namespace and cgroup, so they can run side by side.
 # Many of them mostly wait, so a core takes two.
 test-e2e: $(B)/strayflow
-	STRAYFLOW=$< $(PYTHON) -m pytest -q -n $$(($(JOBS) * 2)) $(PYTEST_FLAGS)
+	STRAYFLOW=$< $(PYTEST) -q -n $$(($(JOBS) * 2)) $(PYTEST_FLAGS)
 
-find_files = $(shell find $(1) -name '$(2)' -not -path '*/build/*')
-C_FILES = $(call find_files,sensor sigma tests,*.[ch])
-FILES ?= $(filter %.c,$(C_FILES))
-LINT := build/lint
-VENV := $(LINT)/venv
-PYTHON_LINTERS := ruff==0.17.8 mypy==2.5.0
+# The report's page in headless Chromium. `make test` runs this once: the sanitizers see no browser.
 
-lint:
-	@$(ENSURE_PACKAGES) $(LINT_PACKAGES)
-	@$(MAKE) $(SUBMAKE_FLAGS) --output-sync --keep-going lint-format lint-python lint-shell tidy
+.PHONY: test-browser
 
-lint-format:
-	@echo "  FORMAT"
-	@clang-format --dry-run --Werror $(C_FILES)
+test-browser: $(B)/strayflow
+	STRAYFLOW=$< $(PYTEST) -q tests/browser $(PYTEST_FLAGS)
 
-$(VENV)/installed: tests/tests.mk
-	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet $(PYTHON_LINTERS)
-	@touch $@
+# The product with allocations that fail on request, for tests/e2e/project/test_no_memory.py.
 
-lint-python: $(VENV)/installed
-	$(VENV)/bin/ruff check .
-	$(VENV)/bin/ruff format --check .
-	$(VENV)/bin/mypy $(call find_files,deploy rules sensor sigma,*.py)
+STARVED_CALLS := malloc calloc realloc reallocarray aligned_alloc strdup strndup
 
-lint-shell:
-	shellcheck .ci/run $(call find_files,deploy sensor sigma tests,*.sh)
+$(B)/strayflow-starved: $(call objects,$(MAIN) tests/starve/starve.c) $(ARCHIVES)
+	@$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(STARVED_CALLS:%=-Wl,--wrap=%) -o $@ $^ \
+		$(LIBRARY_LIBS) -lm $(LDLIBS)
 
-# The analyzer's default of 225,000 nodes a function is where nearly all of the time would go.
-TIDY_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=10000
-TIDY_FLAGS = $(if $(filter %.bpf.c,$<),$(BPF_FLAGS),$(ALL_CPPFLAGS) -Itests/unit)
+test-e2e: $(B)/strayflow-starved
 
-tidy: $(patsubst %,$(LINT)/%.ok,$(filter %.c,$(FILES)))
+# The parts of the manual that come from the binary. A test fails if they are out of date.
 
-# A file is checked again only when it, or a header that it includes, has changed.
-$(LINT)/%.c.ok: %.c .clang-tidy
-	@echo "  TIDY  $<"
-	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(TIDY_FLAGS) $(TIDY_BUDGET) -fno-caret-diagnostics
-	@clang $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
-	@touch $@
-
--include $(patsubst %.c,$(LINT)/%.c.d,$(filter %.c,$(C_FILES)))
+.PHONY: docs
+docs: $(B)/strayflow
+	$(PYTHON) -B tests/e2e/support/reference.py $<

@@ -4,8 +4,8 @@ import gzip
 import json
 from pathlib import Path
 
-from source.logs import test_auditd as audit
-from source.logs import test_sysmon as sysmon
+from support import auditd as audit
+from support import sysmon
 from support.log_samples import SAMPLES, lines
 
 NESTED = {

@@ -10,9 +10,8 @@ from urllib.parse import quote
 
 from seeds import CLIENT, CLOSE, LOST, OUTSIDE, PAUSE, SERVER, SMALL, UDP, pieces
 
-from proto import test_http2 as h2
-from proto import test_quic as quic
-from support import wire
+from support import http2 as h2
+from support import quic, wire
 from support.layers import TUNNELS, fragment
 from support.product import ROOT
 from support.samples import HEX_TARGET, SECRET

@@ -72,7 +72,7 @@ make_disk() {
 	rm -rf "$root/opt/test" "$root/usr/lib/modules" "$folder/disk"
 	mkdir -p "$root/opt/test"
 	cp -al "$kernel/lib/modules" "$root/usr/lib/modules"
-	cp -R --parents pyproject.toml tests/vm tests/e2e deploy "$root/opt/test"
+	cp -R --parents tests/pyproject.toml tests/vm tests/e2e deploy "$root/opt/test"
 	cp "$package" "$root/opt/test/strayflow.deb"
 	for option; do echo "$option"; done >"$root/opt/test/options"
 	cp tests/vm/vm-test.service "$root/etc/systemd/system"

@@ -6,10 +6,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from source.logs import test_auditd as auditd
-from source.logs import test_sysmon as sysmon
-from source.logs.test_sysmon import COMMAND, INSIDE, OUTSIDE
+from support import auditd, sysmon
 from support.samples import HEX_TARGET, rule
+from support.sysmon import COMMAND, INSIDE, OUTSIDE
 from support.traffic import HOST_V4, START, Capture
 
 T0 = START / 1e9

@@ -6,12 +6,11 @@ import os
 import shutil
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
 from support.daemon import checkpointed
-from support.product import Documents, json_lines
+from support.product import E2E, Documents, json_lines
 
 REQUESTS = """title: Request
 name: request
@@ -169,9 +168,7 @@ def test_a_removed_output_file_is_made_again(strayflow, start_daemon, scratch):
 
 def test_the_state_of_version_1_is_taken_up(strayflow, start_daemon, scratch):
     """Never remake the sample: users have such files. It was left by a run with these options."""
-    shutil.copytree(
-        Path(__file__).parent / "recordings/state-version-1", scratch, dirs_exist_ok=True
-    )
+    shutil.copytree(E2E / "recordings/state-version-1", scratch, dirs_exist_ok=True)
     scratch.chmod(0o755)
     # The checkpoint's inode is another machine's, so the log must be known by its first bytes.
     (scratch / "input.log").rename(scratch / "input.log.old")

@@ -7,11 +7,9 @@ import re
 
 import pytest
 
-from proto import test_http2 as h2
-from proto import test_quic as quic
-from source.logs import test_auditd as audit
-from source.logs import test_sysmon as sysmon
-from support import wire
+from support import auditd as audit
+from support import http2 as h2
+from support import quic, sysmon, wire
 from support.layers import fragment
 from support.log_samples import SAMPLES, lines
 from support.product import Product

@@ -1,1 +1,1 @@
-"""What the end-to-end tests share. Their packet builder is the demo's, in deploy/demo."""
+"""What the end-to-end tests share with each other, the benchmarks and `make demo`."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
+E2E = ROOT / "tests/e2e"
 SHARED = ROOT.parent / "shared"
 TIMEOUT = 60
 

@@ -5,14 +5,13 @@ import json
 import os
 import select
 import shutil
-from pathlib import Path
 
 import pytest
 
-from support.product import ROOT, TIMEOUT
+from support.product import E2E, ROOT, TIMEOUT
 from support.samples import SECRET
 
-APP = Path(__file__).parent / "agent/app.py"
+APP = E2E / "agent/app.py"
 VENV = ROOT / "build/agent-venv"
 OUTSIDE = "198.51.100.7"
 LEVEL = "strayflow.level"

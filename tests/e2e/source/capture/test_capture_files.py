@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from support.product import ROOT, environment
+from support.product import E2E, environment
 from support.savefile import Process, pcap, pcapng
 from support.traffic import Capture
 from support.wire import Link
@@ -165,8 +165,8 @@ def test_corruption_is_told_apart(strayflow, encode):
 
 def test_the_demo_alerts_on_the_agent_alone(strayflow):
     path = strayflow.scratch / "demo.pcapng"
-    command = [sys.executable, "-B", ROOT / "deploy/demo/attack.py", path]
-    subprocess.run(command, env=environment(), check=True)
+    command = [sys.executable, "-B", "-m", "support.attack", path]
+    subprocess.run(command, cwd=E2E, env=environment(), check=True)
     alerts = strayflow.replay(path).alerts()
     assert set(alerts.values("process.command_line")) == {"python3 research.py"}
     for kind in ("internal", "metadata", "exfiltration"):

@@ -8,14 +8,13 @@ import stat
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 
 import pytest
 
-from support.product import TIMEOUT, field
+from support.product import E2E, TIMEOUT, field
 from support.samples import SECRET
 
-VERSION_1 = Path(__file__).parent / "recordings/version-1.pcapng"
+VERSION_1 = E2E / "recordings/version-1.pcapng"
 INSIDE, OUTSIDE, NO_ROUTE, SILENT = "10.9.0.1", "203.0.113.9", "10.77.0.1", "10.8.0.2"
 MIB = 1 << 20
 # A process chooses its arguments: these must come back as they are, and forge no key.
