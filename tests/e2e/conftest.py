@@ -11,7 +11,7 @@ pytest.register_assert_rewrite("support")
 
 from support.daemon import Daemon  # noqa: E402
 from support.mock_http import MockHttp  # noqa: E402
-from support.product import ROOT, SHARED, Product  # noqa: E402
+from support.product import BINARY, SHARED, Product  # noqa: E402
 from support.redis_server import RedisServer  # noqa: E402
 from support.sandbox import Sandbox, Unavailable  # noqa: E402
 
@@ -51,10 +51,9 @@ def scratch():
 @pytest.fixture
 def strayflow(scratch):
     """The binary under test: $STRAYFLOW, or build/strayflow."""
-    binary = Path(os.environ.get("STRAYFLOW", ROOT / "build/strayflow")).resolve()
-    if not binary.is_file():
-        pytest.fail(f"{binary} is not there: run make first", pytrace=False)
-    return Product(binary, scratch)
+    if not BINARY.is_file():
+        pytest.fail(f"{BINARY} is not there: run make first", pytrace=False)
+    return Product(BINARY, scratch)
 
 
 @pytest.fixture

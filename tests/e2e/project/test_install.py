@@ -11,10 +11,9 @@ from pathlib import Path
 import pytest
 
 from support.daemon import Daemon
-from support.product import ROOT, Product, environment
+from support.product import BINARY, ROOT, Product, environment
 from support.samples import SECRET, attack_capture
 
-BINARY = Path(os.environ.get("STRAYFLOW", ROOT / "build/strayflow")).resolve()
 CONTAINER = ROOT / "deploy/container"
 UNIT = "lib/systemd/system/strayflow.service"
 CONFIG = "etc/strayflow/strayflow.yml"

@@ -10,6 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 E2E = ROOT / "tests/e2e"
+BINARY = Path(os.environ.get("STRAYFLOW", ROOT / "build/strayflow")).resolve()
 SHARED = ROOT.parent / "shared"
 TIMEOUT = 60
 
