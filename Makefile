@@ -9,7 +9,7 @@ WERROR ?= -Werror
 PYTHON ?= /usr/bin/python3
 JOBS ?= $(shell nproc)
 
-LIBRARIES := libpcap libndpi hiredis yaml-0.1 libbpf libpcre2-8 libssl libcrypto zlib libzstd \
+LIBRARIES := libpcap libndpi hiredis yaml-0.1 libbpf libelf libpcre2-8 libssl libcrypto zlib libzstd \
 	libnghttp2 expat libcurl libseccomp
 
 ifeq ($(SANITIZE),1)

@@ -1,9 +1,9 @@
 # Set-up, the demo and installation.
 
 # Debian's packages: for `make`, and what the demo, the tests and the linters need besides.
-BUILD_PACKAGES := gcc libc6-dev clang pkgconf libbpf-dev libcurl4-openssl-dev libexpat1-dev \
-	libhiredis-dev libndpi-dev libnghttp2-dev libpcap0.8-dev libpcre2-dev libseccomp-dev \
-	libssl-dev libyaml-dev libzstd-dev zlib1g-dev python3
+BUILD_PACKAGES := gcc libc6-dev clang pkgconf libbpf-dev libcurl4-openssl-dev libelf-dev \
+	libexpat1-dev libhiredis-dev libndpi-dev libnghttp2-dev libpcap0.8-dev libpcre2-dev \
+	libseccomp-dev libssl-dev libyaml-dev libzstd-dev zlib1g-dev python3
 DEMO_PACKAGES := python3
 VENV_PACKAGES := python3-venv ca-certificates
 TEST_PACKAGES := strace libcmocka-dev libjson-c-dev python3-pytest python3-pytest-xdist python3-requests python3-cryptography python3-hpack openssl util-linux \

@@ -1,16 +1,52 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "privsep/privsep_files.h"
-
 #define READ_FLAGS (O_RDONLY | O_CLOEXEC | O_NOCTTY)
 #define READ_STEP 4096
 #define MAX_FOLDER_DEPTH 32
+
+int file_list_fd(int fd, struct buffer *names)
+{
+	DIR *folder = fdopendir(fd);
+
+	buffer_clear(names);
+	if (!folder) {
+		int cause = errno;
+
+		close(fd);
+		return -cause;
+	}
+	for (struct dirent *entry; names->len <= FILE_MAX_LISTING && (entry = readdir(folder));)
+		buffer_add(names, bytes_make(entry->d_name, strlen(entry->d_name) + 1));
+	closedir(folder);
+	return names->failed ? -ENOMEM : names->len > FILE_MAX_LISTING ? -EFBIG : 0;
+}
+
+static int open_directly(const char *path, int flags)
+{
+	return open(path, flags, 0600);
+}
+
+static int list_directly(const char *path, struct buffer *names)
+{
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return fd < 0 ? -errno : file_list_fd(fd, names);
+}
+
+/* One for the whole process, as its user and capabilities are. */
+static struct file_access path_access = { open_directly, stat, list_directly };
+
+void file_set_access(const struct file_access *access)
+{
+	path_access = *access;
+}
 
 int file_read_fd(int fd, size_t max, struct buffer *out)
 {
@@ -47,7 +83,7 @@ int file_read_at(int dir_fd, const char *path, size_t max, struct buffer *out)
 
 int file_read(const char *path, size_t max, struct buffer *out, struct error *error)
 {
-	int err = read_and_close(privsep_open(path, READ_FLAGS), max, out);
+	int err = read_and_close(path_access.open(path, READ_FLAGS), max, out);
 
 	if (err == -EFBIG)
 		return error_set(error, err, "%s: larger than the limit of %zu bytes", path, max);
@@ -58,7 +94,7 @@ bool file_is_same(const char *a, const char *b)
 {
 	struct stat one, other;
 
-	return !privsep_stat(a, &one) && S_ISREG(one.st_mode) && !privsep_stat(b, &other) &&
+	return !path_access.stat(a, &one) && S_ISREG(one.st_mode) && !path_access.stat(b, &other) &&
 	       one.st_dev == other.st_dev && one.st_ino == other.st_ino;
 }
 
@@ -93,7 +129,7 @@ static int by_name(const void *a, const void *b)
 /* Fills `sorted` with pointers into `names`, leaving out the hidden ones. */
 static int list_visible(const char *path, struct buffer *names, struct buffer *sorted)
 {
-	int err = privsep_list(path, names);
+	int err = path_access.list(path, names);
 
 	for (struct bytes rest = buffer_bytes(names); !err && rest.len;) {
 		const uint8_t *name = bytes_split(&rest, 0).p;
@@ -111,7 +147,7 @@ static int walk_folder(struct walk *w, const char *path, size_t depth);
 static int walk_entry(struct walk *w, const char *path, const char *name, size_t depth)
 {
 	struct stat info;
-	bool exists = privsep_stat(path, &info) == 0;
+	bool exists = path_access.stat(path, &info) == 0;
 
 	/* It may be a folder, whose files must not go missing unseen. */
 	if (!exists && errno == EACCES && !w->wanted(name))
@@ -157,7 +193,7 @@ int file_walk(const char *path, bool (*wanted)(const char *name), file_visit_fn 
 {
 	struct walk w = { .wanted = wanted, .visit = visit, .context = context, .error = error };
 
-	if (privsep_stat(path, &w.above[0]) || !S_ISDIR(w.above[0].st_mode))
+	if (path_access.stat(path, &w.above[0]) || !S_ISDIR(w.above[0].st_mode))
 		return visit(context, path, error);
 	return walk_folder(&w, path, 1);
 }

@@ -196,8 +196,8 @@ static int open_sensor(struct daemon *d, struct error *error)
 		                                .owned_only = d->config->cgroup != NULL };
 	const struct proc_options proc = { .cgroup = d->config->cgroup,
 		                           .backend = d->config->attribution,
-		                           .notice = take_notice,
-		                           .notice_context = d,
+		                           .on_socket_event = take_notice,
+		                           .socket_event_context = d,
 		                           .events = net.events,
 		                           .counters = d->counters };
 	int err = flow_table_open(&d->net, &net, error);

@@ -11,9 +11,11 @@
 
 #include "base/log.h"
 #include "base/thread.h"
+#include "daemon/privilege_handlers.h"
 #include "daemon/privilege_state.h"
+#include "detect/rulefile.h"
 #include "detect/rules.h"
-#include "privsep/monitor.h"
+#include "privsep/privsep_files.h"
 #include "privsep/safe_path.h"
 #include "privsep/syscall_filter.h"
 
@@ -26,7 +28,7 @@ struct user {
 	uid_t uid;
 	gid_t gid, groups[MAX_GROUPS];
 	int group_count;
-	bool forced; /* to stay root, for lack of the rights to change */
+	bool forced; /* it stays root, for lack of CAP_SETUID and CAP_SETGID */
 };
 
 static void take_account(struct user *u, const struct passwd *account)
@@ -36,7 +38,7 @@ static void take_account(struct user *u, const struct passwd *account)
 		u->group_count = 0;
 }
 
-/* A number needs no account, as a container may have none. */
+/* A numeric user id needs no entry in /etc/passwd, which a container may lack. */
 static int find_user(const char *name, struct user *u, struct error *error)
 {
 	const struct passwd *account = getpwnam(name ? name : "strayflow");
@@ -84,7 +86,7 @@ static int choose_user(const char *name, struct user *u, struct error *error)
 	return err;
 }
 
-/* Not a device or a pipe: nothing may be made beside /dev/null. */
+/* A device or pipe is not granted, as that would let files such as /dev/null.1 be made. */
 static void grant_output(struct grants *g, const char *path)
 {
 	struct walked w;
@@ -104,12 +106,13 @@ static void grant_all(struct grants *g, enum grant_kind kind, struct ytree_texts
 			grants_add(g, kind, paths.items[i]);
 }
 
-static void grant(struct grants *g, const struct config *c)
+static void grant(struct monitor *m, const struct config *c)
 {
+	struct grants *g = &m->grants;
 	char shipped[PATH_MAX];
 	struct error ignored; /* loading the rules will say it */
 
-	*g = (struct grants){ .processes = !c->no_capture, .libraries = c->read_tls };
+	m->features = (c->no_capture ? 0 : PRIVILEGE_PROCESSES) | (c->read_tls ? PRIVILEGE_TLS : 0);
 	if (!rules_find_shipped(shipped, &ignored))
 		grants_add(g, GRANT_SETTINGS, shipped);
 	grants_add(g, GRANT_SETTINGS, c->file);
@@ -122,15 +125,6 @@ static void grant(struct grants *g, const struct config *c)
 	grant_output(g, c->stats);
 }
 
-static unsigned long long capabilities_for(const struct grants *g)
-{
-	unsigned long long kept = CAPABILITY(CAP_DAC_READ_SEARCH) | CAPABILITY(CAP_DAC_OVERRIDE);
-
-	if (g->processes)
-		kept |= CAPABILITY(CAP_SYS_PTRACE);
-	return g->libraries ? kept | CAPABILITY(CAP_SYS_ADMIN) : kept;
-}
-
 /* The bounding set matters only to a later exec, so it may stay if CAP_SETPCAP is missing. */
 static int forbid_gains(void)
 {
@@ -139,8 +133,8 @@ static int forbid_gains(void)
 	return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ? -errno : 0;
 }
 
-/* It holds nothing open but its socket and stderr, so it keeps no hook, lock or pipe alive. */
-static int confine_privileged(const struct grants *g, int socket)
+/* The child closes all but its socket and stderr, so it keeps no hook, lock or pipe alive. */
+static int confine_privileged(const struct monitor *m, int socket)
 {
 	const unsigned first = STDERR_FILENO + 1;
 
@@ -152,15 +146,10 @@ static int confine_privileged(const struct grants *g, int socket)
 		dup2(STDERR_FILENO, STDIN_FILENO);
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	}
-	int err = thread_keep_capabilities(capabilities_for(g));
-	if (err)
-		return err;
-	/* If the kernel has no seccomp, the sensor says so. */
-	syscall_filter_enter(g->libraries ? SANDBOX_PRIVILEGED_WITH_PROBES : SANDBOX_PRIVILEGED);
-	return 0;
+	return monitor_confine(m);
 }
 
-static int fork_privileged(const struct grants *g, struct error *error)
+static int fork_privileged(const struct monitor *m, struct error *error)
 {
 	int ends[2];
 
@@ -169,28 +158,30 @@ static int fork_privileged(const struct grants *g, struct error *error)
 	pid_t child = fork();
 	if (!child) {
 		close(ends[0]);
-		int err = confine_privileged(g, ends[1]);
+		int err = confine_privileged(m, ends[1]);
 		if (err)
 			log_error("cannot confine the privileged process: %s", strerror(-err));
 		else
-			monitor_serve(g, ends[1]);
+			monitor_serve(m, ends[1]);
 		_exit(err ? EXIT_FAILED : EXIT_DONE);
 	}
 	int err = child < 0 ? error_set(error, -EIO, "cannot start the privileged process: %m") : 0;
 	close(ends[1]);
 	privsep_connect(ends[0], geteuid());
+	file_set_access(&privsep_file_access);
 	return err;
 }
 
 static int start_privileged(const struct config *config, struct error *error)
 {
-	struct grants g;
+	struct monitor m = { .rows = privilege_handlers,
+		             .grants.is_settings_file = rulefile_wanted };
 
 	if (!thread_capabilities())
 		return 0;
-	grant(&g, config);
-	int err = g.paths.failed ? error_no_memory(error) : fork_privileged(&g, error);
-	grants_free(&g);
+	grant(&m, config);
+	int err = m.grants.paths.failed ? error_no_memory(error) : fork_privileged(&m, error);
+	grants_free(&m.grants);
 	return err;
 }
 
@@ -227,7 +218,7 @@ int privilege_user(const struct config *config, unsigned *uid, struct error *err
 	return err;
 }
 
-/* Root too will need to own the folder, once it has no capabilities. */
+/* A daemon that stays root must own the folder too, since it gives up its capabilities. */
 static bool gets_state_folder(const struct user *u)
 {
 	return u->uid != geteuid() || thread_capabilities() & CAPABILITY(CAP_CHOWN);
@@ -270,7 +261,7 @@ int privilege_drop(struct error *error)
 
 	if (err)
 		return error_set(error, err, "cannot give up capabilities: %s", strerror(-err));
-	if ((err = syscall_filter_enter(SANDBOX_SENSOR)))
+	if ((err = syscall_filter_enter(SANDBOX_SENSOR, "")))
 		log_warning("system calls are not filtered: seccomp: %s", strerror(-err));
 	return 0;
 }

@@ -1,4 +1,4 @@
-/* Takes the daemon from root to a user with no rights, in two steps (docs/operate/security.md). */
+/* Takes the daemon from root to an unprivileged user, in two steps (docs/operate/security.md). */
 #ifndef STRAYFLOW_DAEMON_PRIVILEGE_H
 #define STRAYFLOW_DAEMON_PRIVILEGE_H
 
@@ -16,7 +16,7 @@ int privilege_user(const struct config *config, unsigned *uid, struct error *err
 int privilege_check_state_folder(const struct config *config, struct error *error);
 /* Gives up the capabilities, and filters system calls. Call it before any input is read. */
 int privilege_drop(struct error *error);
-/* Fails if the privileged process has ended, without which the daemon would go half blind. */
+/* Fails if the privileged process has ended; the daemon needs it to see other users. */
 int privilege_check(struct error *error);
 /* Ends the privileged process. Call it last. */
 void privilege_end(void);

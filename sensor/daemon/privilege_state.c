@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "daemon/state_lock.h"
-#include "privsep/privsep_files.h"
 #include "privsep/safe_path.h"
 
 #define MAX_DEPTH 4
@@ -29,7 +29,7 @@ static int list(int folder, struct buffer *names)
 {
 	int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	return fd < 0 ? -errno : privsep_read_folder(fd, names);
+	return fd < 0 ? -errno : file_list_fd(fd, names);
 }
 
 /* The former owner may have planted links, so only what is theirs, under its one name, moves. */

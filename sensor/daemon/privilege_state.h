@@ -1,4 +1,4 @@
-/* Makes the state folder the sensor's user's. */
+/* Gives the state folder to the user that the sensor runs as. */
 #ifndef STRAYFLOW_DAEMON_PRIVILEGE_STATE_H
 #define STRAYFLOW_DAEMON_PRIVILEGE_STATE_H
 

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "kernel/calls.h"
 #include "kernel/cgroup.h"
+#include "kernel/path_syscalls.h"
 
 #define MAX_SCAN_BYTES ((size_t)64 << 20)
 
@@ -22,7 +22,10 @@ __asm__(".pushsection .rodata\n"
 extern const char hooks_object[] __attribute__((visibility("hidden")));
 extern const char hooks_object_end[] __attribute__((visibility("hidden")));
 
-/* The scans come first, so that enum hooks_scan finds them. An end is hooked before its start. */
+/*
+ * The scans come first, so that enum hooks_scan indexes them. Exits are hooked before forks, so
+ * that no process is seen to start while its end would go unseen.
+ */
 static const struct {
 	const char *name;
 	bool on_cgroup;
@@ -60,12 +63,12 @@ static int fail(struct error *error, int cause, const char *step)
 	return error_set(error, -cause, "cannot %s: %s%s", step, strerror(cause), advice);
 }
 
-static int set_path_calls(struct hooks *h)
+static int set_path_syscalls(struct hooks *h)
 {
 	struct bpf_map *map = bpf_object__find_map_by_name(h->object, ".rodata.calls");
-	const struct path_call *calls = calls_with_paths();
+	const struct path_syscall *calls = path_syscalls();
 
-	return calls ? bpf_map__set_initial_value(map, calls, PATH_CALLS * sizeof(*calls)) : 0;
+	return calls ? bpf_map__set_initial_value(map, calls, PATH_SYSCALLS * sizeof(*calls)) : 0;
 }
 
 static int load(struct hooks *h, struct error *error)
@@ -77,7 +80,7 @@ static int load(struct hooks *h, struct error *error)
 		libbpf_set_print(NULL);
 	h->object = bpf_object__open_mem(
 		hooks_object, (uintptr_t)hooks_object_end - (uintptr_t)hooks_object, &options);
-	if (!h->object || set_path_calls(h) || bpf_object__load(h->object))
+	if (!h->object || set_path_syscalls(h) || bpf_object__load(h->object))
 		return fail(error, errno, "load the eBPF programs");
 	h->ring_fd = bpf_object__find_map_fd_by_name(h->object, "ring");
 	h->described_fd = bpf_object__find_map_fd_by_name(h->object, "described");
@@ -217,41 +220,43 @@ int hooks_scan(struct hooks *h, enum hooks_scan what, struct buffer *out)
 	return err;
 }
 
-static bool has_package(const struct framework_signs *imports, uint64_t hash)
+static bool has_package(const uint64_t *packages, size_t count, uint64_t hash)
 {
-	for (size_t i = 0; i < imports->count; i++)
-		if (imports->items[i].hash == hash)
+	for (size_t i = 0; i < count; i++)
+		if (packages[i] == hash)
 			return true;
 	return false;
 }
 
 /* A package that stays in the table is never out of the map, so none of its imports is missed. */
-static int set_packages(int map, const struct framework_signs *imports)
+static int set_packages(int map, const uint64_t *packages, size_t count)
 {
 	uint64_t old[PACKAGES_MAX];
-	size_t count = 0;
+	size_t old_count = 0;
 	const uint8_t present = 1;
 	int err = 0;
 
-	while (count < PACKAGES_MAX &&
-	       bpf_map_get_next_key(map, count ? &old[count - 1] : NULL, &old[count]) == 0)
-		count++;
-	for (size_t i = 0; i < count; i++)
-		if (!has_package(imports, old[i]))
+	while (old_count < PACKAGES_MAX &&
+	       bpf_map_get_next_key(map, old_count ? &old[old_count - 1] : NULL, &old[old_count]) ==
+	               0)
+		old_count++;
+	for (size_t i = 0; i < old_count; i++)
+		if (!has_package(packages, count, old[i]))
 			bpf_map_delete_elem(map, &old[i]);
-	for (size_t i = 0; !err && i < imports->count; i++)
-		err = bpf_map_update_elem(map, &imports->items[i].hash, &present, BPF_ANY);
+	for (size_t i = 0; !err && i < count; i++)
+		err = bpf_map_update_elem(map, &packages[i], &present, BPF_ANY);
 	return err;
 }
 
 /* The hook costs every system call a little, so it is attached only once there is a package. */
-int hooks_watch_imports(struct hooks *h, const struct framework_signs *imports)
+int hooks_watch_imports(struct hooks *h, const uint64_t *packages, size_t count)
 {
-	int err = set_packages(bpf_object__find_map_fd_by_name(h->object, "packages"), imports);
+	int err = set_packages(bpf_object__find_map_fd_by_name(h->object, "packages"), packages,
+	                       count);
 
-	if (err || !imports->count || h->import_link)
+	if (err || !count || h->import_link)
 		return err;
-	if (!calls_with_paths())
+	if (!path_syscalls())
 		return -EOPNOTSUPP;
 	h->import_link =
 		bpf_program__attach(bpf_object__find_program_by_name(h->object, "on_system_call"));

@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "kernel/bpf/records.h"
 #include "kernel/ring.h"
-#include "source/process/frameworks.h"
 
 enum hooks_scan {
 	SCAN_PROCESSES,
@@ -26,9 +25,9 @@ uint64_t hooks_lost(const struct hooks *h);
 
 /* Replaces out's content with records of what exists now, back to back and unaligned. */
 int hooks_scan(struct hooks *h, enum hooks_scan what, struct buffer *out);
-/* Has the kernel report the imports of these packages, and of no others. */
-int hooks_watch_imports(struct hooks *h, const struct framework_signs *imports);
-/* Has the kernel describe the process again at its next act. */
+/* Has the kernel report the imports of just these packages, given by name_hash_add(). */
+int hooks_watch_imports(struct hooks *h, const uint64_t *packages, size_t count);
+/* Has the kernel describe the process again before the next record that names it. */
 void hooks_forget(struct hooks *h, const struct process_key *key);
 
 #endif

@@ -153,11 +153,11 @@ void tap_close(struct tap *t)
 
 int tap_sift(struct tap *t, int socket, struct error *error)
 {
-	const int first = 0, sift = bpf_program__fd(program(t, "sift_capture"));
-	int err = bpf_map_update_elem(map_fd(t, "sifter"), &first, &sift, BPF_ANY);
+	const int first = 0, sift = bpf_program__fd(program(t, "filter_capture"));
+	int err = bpf_map_update_elem(map_fd(t, "capture_filter"), &first, &sift, BPF_ANY);
 
 	if (!err)
-		err = tap_filter_extend(socket, map_fd(t, "sifter"));
+		err = tap_filter_extend(socket, map_fd(t, "capture_filter"));
 	return err ? fail(error, -err, "join the capture filter with an eBPF one") : 0;
 }
 

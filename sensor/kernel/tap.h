@@ -1,6 +1,6 @@
 /*
- * The packet path's part in the kernel: it hands over the loopback traffic of other network
- * namespaces, and holds back the packets of flows that are no longer read. Not thread-safe.
+ * The eBPF side of packet capture: it hands over the loopback traffic of other network namespaces,
+ * and holds back the packets of flows that are no longer read. Not thread-safe.
  */
 #ifndef STRAYFLOW_KERNEL_TAP_H
 #define STRAYFLOW_KERNEL_TAP_H
@@ -10,7 +10,7 @@
 #include "event/packet.h"
 
 struct tap_options {
-	const char *cgroup; /* as in struct proc_options */
+	const char *cgroup; /* a cgroup2 folder, whose subtree is watched; NULL: the whole host */
 	/* The packet is borrowed. The callback may call tap_bypass(). */
 	void (*packet)(void *context, const struct packet *packet);
 	void *context;
@@ -36,8 +36,8 @@ void tap_poll(struct tap *t, int64_t until);
 void tap_count(struct tap *t);
 
 /*
- * Holds back the packets of the TCP flow that had these ends at the time `since`, but for SYN,
- * FIN, RST and a rare sign of life. A `since` of 0 ends that. ends[0] has the lower port or, with
+ * Holds back the packets of the TCP flow that had these ends at the time `since`, but for SYN, FIN,
+ * RST and one packet every 10 s. A `since` of 0 ends that. ends[0] has the lower port or, with
  * equal ports, the lower address.
  */
 void tap_bypass(struct tap *t, uint64_t netns, const struct endpoint ends[2], int64_t since);

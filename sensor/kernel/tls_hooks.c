@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "kernel/cgroup.h"
-#include "source/tls/symbols.h"
 
 __asm__(".pushsection .rodata\n"
         ".balign 8\n"
@@ -32,17 +31,6 @@ extern const char tls_object_end[] __attribute__((visibility("hidden")));
 #endif
 
 static const struct tls_machine machine = { MACHINE };
-
-/* An end is hooked before its start. OpenSSL has had the _ex functions since 1.1.1. */
-static const struct {
-	const char *name;
-	enum tls_function function;
-	bool optional;
-} functions[] = {
-	{ "SSL_free", TLS_NO_CALL, false },     { "SSL_do_handshake", TLS_HANDSHAKE, false },
-	{ "SSL_write_ex", TLS_WRITE_EX, true }, { "SSL_write", TLS_WRITE, false },
-	{ "SSL_read_ex", TLS_READ_EX, true },   { "SSL_read", TLS_READ, false },
-};
 
 static int map_fd(const struct tls_hooks *h, const char *name)
 {
@@ -130,46 +118,21 @@ void tls_hooks_close(struct tls_hooks *h)
 	bpf_object__close(h->object);
 }
 
-static void add_site(struct tls_plan *plan, enum tls_function function, struct libssl_site site)
-{
-	plan->functions[plan->count] = function;
-	plan->sites[plan->count++] = site;
-}
-
-bool tls_hooks_plan(struct bytes library, struct tls_plan *out)
-{
-	_Static_assert(2 * COUNT_OF(functions) - 1 == TLS_MAX_SITES, "SSL_free has one site");
-
-	out->count = 0;
-	for (size_t i = 0; i < COUNT_OF(functions); i++) {
-		enum tls_function function = functions[i].function;
-		uint64_t offset = symbols_offset(library, functions[i].name);
-
-		if (!offset && !functions[i].optional)
-			return false;
-		if (offset && function != TLS_NO_CALL)
-			add_site(out, function, (struct libssl_site){ offset, true });
-		if (offset)
-			add_site(out, function, (struct libssl_site){ offset, false });
-	}
-	return true;
-}
-
-int tls_hooks_probe(struct tls_hooks *h, const struct tls_plan *plan, const int *events)
+int tls_hooks_probe(struct tls_hooks *h, const struct tls_uprobe *uprobes, size_t count)
 {
 	size_t before = h->probe_count;
 
-	if (before + plan->count > COUNT_OF(h->probes))
+	if (before + count > COUNT_OF(h->probes))
 		return -ENOSPC;
-	for (size_t i = 0; i < plan->count; i++) {
-		const char *name = plan->sites[i].at_return            ? "on_return"
-		                   : plan->functions[i] == TLS_NO_CALL ? "on_free"
-		                                                       : "on_call";
+	for (size_t i = 0; i < count; i++) {
+		const char *name = uprobes[i].at_return                 ? "on_return"
+		                   : uprobes[i].function == TLS_NO_CALL ? "on_free"
+		                                                        : "on_call";
 		LIBBPF_OPTS(bpf_link_create_opts, options,
-		            .perf_event.bpf_cookie = plan->functions[i]);
+		            .perf_event.bpf_cookie = uprobes[i].function);
 		int link = bpf_link_create(
 			bpf_program__fd(bpf_object__find_program_by_name(h->object, name)),
-			events[i], BPF_PERF_EVENT, &options);
+			uprobes[i].perf_event, BPF_PERF_EVENT, &options);
 
 		if (link < 0) {
 			drop_probes(h, before);

@@ -5,17 +5,16 @@
 #include "base/error.h"
 #include "kernel/bpf/tls_records.h"
 #include "kernel/ring.h"
-#include "source/tls/inspect_libssl.h"
 
 #define TLS_MAX_LIBRARIES 24
 #define TLS_MAX_SITES 11 /* in one library. Each takes a descriptor */
 #define TLS_HOST_HOOKS 3
 
-/* Where one library is to be probed, and for what. */
-struct tls_plan {
-	struct libssl_site sites[TLS_MAX_SITES];
-	enum tls_function functions[TLS_MAX_SITES];
-	size_t count;
+/* A probe on the entry or the return of one function in a library. */
+struct tls_uprobe {
+	int perf_event; /* its descriptor, borrowed */
+	enum tls_function function;
+	bool at_return;
 };
 
 /* All zeroes is a closed one. */
@@ -29,19 +28,17 @@ struct tls_hooks {
 	struct tls_shared *shared;
 };
 
-/* `cgroup` is as in proc_options. Close it after a failure too. */
+/* Watches below a cgroup2 folder, or the whole host if NULL. Close it after a failure too. */
 int tls_hooks_open(struct tls_hooks *h, const char *cgroup, struct error *error);
 void tls_hooks_close(struct tls_hooks *h);
 
-/* From the bytes of a library. False if it lacks OpenSSL's functions. */
-bool tls_hooks_plan(struct bytes library, struct tls_plan *out);
 /*
- * Attaches the programs to the perf events of a plan's sites, which probes the library in every
+ * Attaches the programs to the uprobes of one library, which probes the library in every
  * process that has or will have it; after a failure, in none. It needs no privilege.
  */
-int tls_hooks_probe(struct tls_hooks *h, const struct tls_plan *plan, const int *events);
+int tls_hooks_probe(struct tls_hooks *h, const struct tls_uprobe *uprobes, size_t count);
 
-/* An enum tls_mark, or 0 for a process that is not read. */
+/* These three use the kernel's map of agents. Gives an enum tls_mark, or 0 if it is not there. */
 unsigned tls_hooks_mark_of(const struct tls_hooks *h, const struct process_key *process);
 int tls_hooks_mark(struct tls_hooks *h, const struct process_key *process);
 void tls_hooks_unmark(struct tls_hooks *h, const struct process_key *process);

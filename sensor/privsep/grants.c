@@ -4,8 +4,6 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "detect/rulefile.h"
-
 /* A path, taken a name at a time. */
 struct names {
 	struct bytes rest;
@@ -31,7 +29,8 @@ static bool next(struct names *n)
 	return true;
 }
 
-static bool allows_settings(struct names *granted, struct names *asked, enum grant_use use)
+static bool allows_settings(const struct grants *g, struct names *granted, struct names *asked,
+                            enum grant_use use)
 {
 	bool below = false;
 
@@ -41,7 +40,8 @@ static bool allows_settings(struct names *granted, struct names *asked, enum gra
 	for (; next(asked); below = true)
 		if (asked->name[0] == '.')
 			return false;
-	return use == USE_READ ? !below || rulefile_wanted(asked->name) : use != USE_WRITE;
+	return use == USE_READ ? !below || (g->is_settings_file && g->is_settings_file(asked->name))
+	                       : use != USE_WRITE;
 }
 
 static bool allows_output(struct names *granted, struct names *asked, enum grant_use use)
@@ -107,14 +107,22 @@ static bool allows_log(struct names *granted, struct names *asked, enum grant_us
 	return false;
 }
 
+static bool allows(const struct grants *g, enum grant_kind kind, struct names *granted,
+                   struct names *asked, enum grant_use use)
+{
+	switch (kind) {
+	case GRANT_SETTINGS:
+		return allows_settings(g, granted, asked, use);
+	case GRANT_LOG:
+		return allows_log(granted, asked, use);
+	case GRANT_OUTPUT:
+		return allows_output(granted, asked, use);
+	}
+	return false;
+}
+
 bool grants_allow(const struct grants *g, const char *path, enum grant_use use)
 {
-	static bool (*const allows[])(struct names *, struct names *, enum grant_use) = {
-		[GRANT_SETTINGS] = allows_settings,
-		[GRANT_LOG] = allows_log,
-		[GRANT_OUTPUT] = allows_output,
-	};
-
 	for (struct bytes rest = buffer_bytes(&g->paths); *path && rest.len;) {
 		uint8_t kind = rest.p[0];
 
@@ -122,7 +130,7 @@ bool grants_allow(const struct grants *g, const char *path, enum grant_use use)
 		struct names granted = { .rest = bytes_split(&rest, 0) };
 		struct names asked = { .rest = bytes_of(path) };
 		if ((granted.rest.p[0] == '/') == (path[0] == '/') &&
-		    allows[kind](&granted, &asked, use) && !granted.too_long && !asked.too_long)
+		    allows(g, kind, &granted, &asked, use) && !granted.too_long && !asked.too_long)
 			return true;
 	}
 	return false;

@@ -1,212 +1,69 @@
 #include "privsep/monitor.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <signal.h>
-#include <stdio.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "privsep/privsep_files.h"
-#include "privsep/safe_path.h"
-#include "source/process/inspect.h"
-#include "source/tls/inspect_libssl.h"
+#include "base/thread.h"
+#include "privsep/syscall_filter.h"
 
 #define CHILD_SECONDS 2
 #define MAX_STUCK_CHILDREN 8
-#define ANY_OPEN_FLAGS (O_CLOEXEC | O_NOCTTY | O_NONBLOCK | O_NOFOLLOW)
-#define WRITE_FLAGS (O_WRONLY | O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_TRUNC)
 
-static bool to_path(struct bytes text, char path[PATH_MAX])
+static bool is_enabled(const struct monitor *m, const struct monitor_row *row)
 {
-	if (!text.len || text.len >= PATH_MAX || memchr(text.p, 0, text.len))
-		return false;
-	memcpy(path, text.p, text.len);
-	path[text.len] = 0;
-	return true;
+	return (m->features & row->features) == row->features;
 }
 
-static int walk(struct bytes text, bool follow_last, struct walked *w)
+int monitor_confine(const struct monitor *m)
 {
-	char path[PATH_MAX];
+	struct buffer syscalls = { 0 };
+	enum syscall_filter_role role = SANDBOX_PRIVILEGED;
+	uint64_t capabilities = 0;
 
-	return safe_path_walk(to_path(text, path) ? path : "", follow_last, w);
-}
-
-static int give_fd(int fd, struct privsep_reply *reply)
-{
-	if (fd < 0)
-		return fd;
-	reply->fds[reply->fd_count++] = fd;
-	return 0;
-}
-
-static int open_walked(const struct walked *w, int flags)
-{
-	if (w->fd < 0 && !(flags & O_CREAT))
-		return -ENOENT;
-	if (w->fd < 0) {
-		int fd = openat(w->folder, w->name, flags | O_EXCL | O_CLOEXEC, 0600);
-
-		return fd < 0 ? -errno : fd;
+	for (const struct monitor_row *row = m->rows; row->handler; row++) {
+		if (!is_enabled(m, row))
+			continue;
+		capabilities |= row->handler->capabilities;
+		if (row->handler->syscalls)
+			buffer_printf(&syscalls, "%s ", row->handler->syscalls);
+		if (row->handler->may_hang)
+			role = SANDBOX_PRIVILEGED_WITH_CHILDREN;
 	}
-	if (flags & O_EXCL)
-		return -EEXIST;
-	if (!S_ISREG(w->info.st_mode))
-		return S_ISLNK(w->info.st_mode) ? -ELOOP : -ENXIO;
-	/* Another's lease on the file must not make this process wait. */
-	return walked_open(w, (flags & ~(O_NOFOLLOW | O_CREAT)) | O_NONBLOCK);
-}
-
-static int serve_open(const struct privsep_request *request, struct privsep_reply *reply)
-{
-	int flags = (int)request->numbers[0];
-	struct walked w;
-	int err = walk(request->text, !(flags & (O_NOFOLLOW | O_EXCL)), &w);
-
+	const char *more = buffer_text(&syscalls);
+	int err = syscalls.failed ? -ENOMEM : thread_keep_capabilities(capabilities);
+	/* If the kernel has no seccomp, the unprivileged process finds that too, and warns. */
 	if (!err)
-		err = give_fd(open_walked(&w, flags), reply);
-	walked_close(&w);
+		syscall_filter_enter(role, more);
+	buffer_free(&syscalls);
 	return err;
 }
 
-static int serve_stat(const struct privsep_request *request, struct privsep_reply *reply)
+int monitor_admit(const struct monitor *m, struct bytes message, struct privsep_request *out)
 {
-	struct walked w;
-	int err = walk(request->text, request->numbers[0], &w);
+	const struct monitor_row *row = m->rows;
+	struct bytes name;
 
-	if (!err && w.fd < 0)
-		err = -ENOENT;
-	if (!err)
-		buffer_add(&reply->data, bytes_make(&w.info, sizeof(w.info)));
-	walked_close(&w);
-	return err;
-}
-
-/* The names go in a file of their own: the folder's descriptor would be a way into it. */
-static int serve_list(const struct privsep_request *request, struct privsep_reply *reply)
-{
-	struct buffer names = { 0 };
-	struct walked w;
-	int err = walk(request->text, true, &w);
-
-	if (!err) {
-		int fd = w.fd < 0 ? -ENOENT : walked_open(&w, O_RDONLY | O_DIRECTORY);
-
-		err = fd < 0 ? fd : privsep_read_folder(fd, &names);
-	}
-	if (!err) {
-		int fd = memfd_create("names", MFD_CLOEXEC);
-
-		err = fd < 0 ? -errno : give_fd(fd, reply);
-		if (!err && !(err = file_write_all(fd, buffer_bytes(&names))))
-			lseek(fd, 0, SEEK_SET);
-	}
-	buffer_free(&names);
-	walked_close(&w);
-	return err;
-}
-
-static int walk_to_replace(struct bytes path, struct walked *w)
-{
-	int err = walk(path, false, w);
-
-	if (err || w->fd < 0)
-		return err;
-	return S_ISREG(w->info.st_mode) || S_ISLNK(w->info.st_mode) ? 0 : -ENXIO;
-}
-
-static int serve_rename(const struct privsep_request *request, struct privsep_reply *reply)
-{
-	struct walked from, to = { .folder = -1, .fd = -1 };
-	int err = walk_to_replace(request->text, &from);
-
-	(void)reply;
-	/* A link that is moved to another folder would lead somewhere else. */
-	if (!err && S_ISLNK(from.info.st_mode))
-		err = -ELOOP;
-	if (!err && !(err = walk_to_replace(request->more, &to)) &&
-	    renameat(from.folder, from.name, to.folder, to.name))
-		err = -errno;
-	walked_close(&from);
-	walked_close(&to);
-	return err;
-}
-
-static int serve_unlink(const struct privsep_request *request, struct privsep_reply *reply)
-{
-	struct walked w;
-	int err = walk_to_replace(request->text, &w);
-
-	(void)reply;
-	if (!err && unlinkat(w.folder, w.name, 0))
-		err = -errno;
-	walked_close(&w);
-	return err;
-}
-
-enum subject {
-	PATH,
-	PROCESS,
-	LIBRARY_LIST,
-	LIBRARY_FILE, /* which an agent chose, so a child takes the risk that it hangs */
-};
-
-static const struct {
-	privsep_serve_fn *serve;
-	enum subject subject;
-	enum grant_use use;
-} kinds[PRIVSEP_KIND_COUNT] = {
-	[PRIVSEP_OPEN] = { serve_open, PATH, USE_READ },
-	[PRIVSEP_STAT] = { serve_stat, PATH, USE_STAT },
-	[PRIVSEP_LIST] = { serve_list, PATH, USE_LIST },
-	[PRIVSEP_RENAME] = { serve_rename, PATH, USE_WRITE },
-	[PRIVSEP_UNLINK] = { serve_unlink, PATH, USE_WRITE },
-	[PRIVSEP_PROCESS_LINK] = { .serve = inspect_serve_link, .subject = PROCESS },
-	[PRIVSEP_PROCESS_SOCKETS] = { .serve = inspect_serve_sockets, .subject = PROCESS },
-	[PRIVSEP_PROCESS_MARKERS] = { .serve = inspect_serve_markers, .subject = PROCESS },
-	[PRIVSEP_PROCESS_FACTS] = { .serve = inspect_serve_facts, .subject = PROCESS },
-	[PRIVSEP_PROCESS_LIST] = { .serve = inspect_serve_list, .subject = PROCESS },
-	[PRIVSEP_LIBRARY_LIST] = { .serve = inspect_serve_libssl_list, .subject = LIBRARY_LIST },
-	[PRIVSEP_LIBRARY_COPY] = { .serve = inspect_serve_libssl_copy, .subject = LIBRARY_FILE },
-	[PRIVSEP_LIBRARY_PROBE] = { .serve = inspect_serve_libssl_probe, .subject = LIBRARY_FILE },
-};
-
-static int admit_path(const struct grants *g, struct bytes text, enum grant_use use)
-{
-	char path[PATH_MAX];
-
-	if (!to_path(text, path))
-		return -EINVAL;
-	return grants_allow(g, path, use) ? 0 : -ENXIO;
-}
-
-int monitor_admit(const struct grants *g, struct bytes message, struct privsep_request *out)
-{
-	if (!privsep_parse(message, out))
+	if (!privsep_parse(message, out, &name))
 		return -EBADMSG;
-	enum subject subject = kinds[out->kind].subject;
-	enum grant_use use = kinds[out->kind].use;
-
-	if (subject != PATH)
-		return (subject == PROCESS ? g->processes : g->libraries) ? 0 : -EPERM;
-	if (out->kind == PRIVSEP_OPEN) {
-		if (out->numbers[0] & ~(uint64_t)(ANY_OPEN_FLAGS | WRITE_FLAGS))
-			return -EINVAL;
-		if (out->numbers[0] & WRITE_FLAGS)
-			use = USE_WRITE;
-	}
-	int err = admit_path(g, out->text, use);
-	return err || out->kind != PRIVSEP_RENAME ? err : admit_path(g, out->more, use);
+	while (row->handler &&
+	       !bytes_equal(name, bytes_make(row->handler->name, PRIVSEP_NAME_SIZE)))
+		row++;
+	if (!row->handler)
+		return -EBADMSG;
+	if (!is_enabled(m, row))
+		return -EPERM;
+	out->handler = row->handler;
+	return row->handler->admit ? row->handler->admit(&m->grants, out) : 0;
 }
 
 static void answer(int socket, const struct privsep_request *request)
 {
 	struct privsep_reply reply = { 0 };
-	int status = kinds[request->kind].serve(request, &reply);
+	int status = request->handler->serve(request, &reply);
 
 	if (privsep_send_reply(socket, request->serial, status, &reply))
 		privsep_send_reply(socket, request->serial, -EIO, &reply);
@@ -245,7 +102,7 @@ static int answer_in_child(int socket, const struct privsep_request *request, un
 }
 
 /* With no room for control messages, the kernel closes any descriptor that is sent here. */
-void monitor_serve(const struct grants *g, int socket)
+void monitor_serve(const struct monitor *m, int socket)
 {
 	uint8_t message[PRIVSEP_MAX_DATA + 1];
 	unsigned stuck = 0;
@@ -258,9 +115,9 @@ void monitor_serve(const struct grants *g, int socket)
 	signal(SIGCHLD, SIG_DFL);
 	while ((size = recv(socket, message, sizeof(message), 0)) > 0) {
 		struct privsep_request request;
-		int err = monitor_admit(g, bytes_make(message, (size_t)size), &request);
+		int err = monitor_admit(m, bytes_make(message, (size_t)size), &request);
 
-		if (!err && kinds[request.kind].subject == LIBRARY_FILE)
+		if (!err && request.handler->may_hang)
 			err = answer_in_child(socket, &request, &stuck);
 		else if (!err)
 			answer(socket, &request);

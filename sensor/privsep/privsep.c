@@ -11,7 +11,7 @@
 #include "base/timestamp.h"
 
 /* Longer than any request's own limit, so it only ends a wait for a mount that hangs. */
-#define PATIENCE (10 * SECOND)
+#define REPLY_TIMEOUT (10 * SECOND)
 
 static struct {
 	pthread_mutex_t lock; /* one request at a time */
@@ -66,29 +66,27 @@ uid_t privsep_starter(void)
 /* Both ends are one program on one machine, so numbers are in its byte order. */
 void privsep_encode(const struct privsep_request *r, struct buffer *message)
 {
-	const uint32_t head[] = { r->serial, r->kind, (uint32_t)r->text.len,
-		                  (uint32_t)r->more.len };
+	const uint32_t head[] = { r->serial, (uint32_t)r->text.len, (uint32_t)r->more.len };
 
 	buffer_add(message, bytes_make(head, sizeof(head)));
+	buffer_add(message, bytes_make(r->handler->name, PRIVSEP_NAME_SIZE));
 	buffer_add(message, bytes_make(r->numbers, sizeof(r->numbers)));
 	buffer_add(message, r->text);
 	buffer_add(message, r->more);
 }
 
-bool privsep_parse(struct bytes message, struct privsep_request *out)
+bool privsep_parse(struct bytes message, struct privsep_request *out, struct bytes *name)
 {
 	struct cursor c = cursor_over(message);
-	uint32_t head[4];
+	uint32_t head[3];
 
 	cursor_copy(&c, head, sizeof(head));
 	*out = (struct privsep_request){ .serial = head[0] };
+	*name = cursor_take(&c, PRIVSEP_NAME_SIZE);
 	cursor_copy(&c, out->numbers, sizeof(out->numbers));
-	out->text = cursor_take(&c, head[2]);
-	out->more = cursor_take(&c, head[3]);
-	if (c.bad || c.left || message.len > PRIVSEP_MAX_DATA || head[1] >= PRIVSEP_KIND_COUNT)
-		return false;
-	out->kind = (enum privsep_kind)head[1];
-	return true;
+	out->text = cursor_take(&c, head[1]);
+	out->more = cursor_take(&c, head[2]);
+	return !c.bad && !c.left && message.len <= PRIVSEP_MAX_DATA;
 }
 
 int privsep_send_reply(int socket, uint32_t serial, int status, const struct privsep_reply *reply)
@@ -176,7 +174,7 @@ static int exchange(struct privsep_request request, struct buffer *message,
 		return -ENOMEM;
 	if (send(channel.socket, message->p, message->len, MSG_NOSIGNAL) < 0)
 		return -errno;
-	for (int64_t deadline = timestamp_monotonic() + PATIENCE;;) {
+	for (int64_t deadline = timestamp_monotonic() + REPLY_TIMEOUT;;) {
 		struct reply_head head;
 
 		channel.stuck = !is_readable_by(deadline);
@@ -190,14 +188,14 @@ static int exchange(struct privsep_request request, struct buffer *message,
 	}
 }
 
-int privsep_ask(struct privsep_request request, privsep_serve_fn *here, struct privsep_reply *reply)
+int privsep_ask(struct privsep_request request, struct privsep_reply *reply)
 {
 	struct buffer message = { 0 };
 	int err;
 
 	empty(reply);
 	if (channel.socket < 0) {
-		err = here ? here(&request, reply) : -EACCES;
+		err = request.handler->serve(&request, reply);
 	} else {
 		pthread_mutex_lock(&channel.lock);
 		err = exchange(request, &message, reply);

@@ -8,11 +8,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/thread.h"
-#include "privsep/privsep.h"
+#include "privsep/file_handlers.h"
 
-#define MAX_NAMES ((size_t)64 << 20)
 #define MAX_INHERITED 1024
 
 static bool was_denied(void)
@@ -29,15 +27,15 @@ static int as_libc(int result)
 }
 
 /* The reply's descriptor if it has one, else 0 or a negative errno. */
-static int ask(enum privsep_kind kind, const char *path, const char *more, int number,
-               struct stat *info)
+static int ask(const struct privsep_handler *handler, const char *path, const char *more,
+               int number, struct stat *info)
 {
 	struct privsep_reply reply = { 0 };
-	int result = privsep_ask((struct privsep_request){ .kind = kind,
+	int result = privsep_ask((struct privsep_request){ .handler = handler,
 	                                                   .numbers = { (unsigned)number },
 	                                                   .text = bytes_of(path),
 	                                                   .more = bytes_of(more) },
-	                         NULL, &reply);
+	                         &reply);
 
 	if (!result && info && reply.data.len == sizeof(*info))
 		memcpy(info, reply.data.p, sizeof(*info));
@@ -49,7 +47,7 @@ static int ask(enum privsep_kind kind, const char *path, const char *more, int n
 	return result;
 }
 
-/* As behind /dev/stdout or /dev/fd/3: whoever started the daemon opened it for writing. */
+/* Whether the daemon was started with this file open for writing, as behind /dev/stdout. */
 static bool is_inherited(const struct stat *file)
 {
 	struct stat info;
@@ -95,16 +93,16 @@ static int open_as_user(const char *path, int flags)
 }
 
 /*
- * A file to write is first asked for, so that its owner is not the sensor's user. -ENXIO says that
- * it is none of the privileged process's business, as a pipe or /dev/stdout is not. Without
- * CAP_DAC_OVERRIDE, that process cannot write in a folder of the sensor's user.
+ * The privileged process opens a file to write, so that the sensor's user does not own it. It
+ * answers -ENXIO for what it does not handle, such as a pipe or /dev/stdout, and -EACCES in a
+ * folder of the sensor's user if it lacks CAP_DAC_OVERRIDE. Those are opened here.
  */
 int privsep_open(const char *path, int flags)
 {
 	bool writes = (flags & O_ACCMODE) != O_RDONLY;
 
 	if (writes && privsep_connected()) {
-		int fd = ask(PRIVSEP_OPEN, path, NULL, flags, NULL);
+		int fd = ask(&file_open_handler, path, NULL, flags, NULL);
 
 		if (fd == -ENXIO && thread_capabilities())
 			return as_libc(open_stream(path, flags));
@@ -113,68 +111,53 @@ int privsep_open(const char *path, int flags)
 	int fd = open(path, flags, 0600);
 	if (fd >= 0 || !was_denied())
 		return fd;
-	fd = ask(PRIVSEP_OPEN, path, NULL, flags, NULL);
+	fd = ask(&file_open_handler, path, NULL, flags, NULL);
 	return as_libc(fd == -ENXIO ? -EACCES : fd);
 }
 
-static int ask_denied(enum privsep_kind kind, const char *path, const char *more, int number,
-                      struct stat *info)
+static int ask_denied(const struct privsep_handler *handler, const char *path, const char *more,
+                      int number, struct stat *info)
 {
-	int result = was_denied() ? ask(kind, path, more, number, info) : -errno;
+	int result = was_denied() ? ask(handler, path, more, number, info) : -errno;
 
 	return as_libc(result == -ENXIO ? -EACCES : result);
 }
 
 int privsep_stat(const char *path, struct stat *info)
 {
-	return stat(path, info) ? ask_denied(PRIVSEP_STAT, path, NULL, true, info) : 0;
+	return stat(path, info) ? ask_denied(&file_stat_handler, path, NULL, true, info) : 0;
 }
 
 int privsep_lstat(const char *path, struct stat *info)
 {
-	return lstat(path, info) ? ask_denied(PRIVSEP_STAT, path, NULL, false, info) : 0;
+	return lstat(path, info) ? ask_denied(&file_stat_handler, path, NULL, false, info) : 0;
 }
 
 int privsep_rename(const char *from, const char *to)
 {
-	return rename(from, to) ? ask_denied(PRIVSEP_RENAME, from, to, 0, NULL) : 0;
+	return rename(from, to) ? ask_denied(&file_rename_handler, from, to, 0, NULL) : 0;
 }
 
 int privsep_unlink(const char *path)
 {
-	return unlink(path) ? ask_denied(PRIVSEP_UNLINK, path, NULL, 0, NULL) : 0;
+	return unlink(path) ? ask_denied(&file_unlink_handler, path, NULL, 0, NULL) : 0;
 }
 
-int privsep_read_folder(int fd, struct buffer *names)
-{
-	DIR *folder = fdopendir(fd);
-
-	buffer_clear(names);
-	if (!folder) {
-		int cause = errno;
-
-		close(fd);
-		return -cause;
-	}
-	for (struct dirent *entry; names->len <= MAX_NAMES && (entry = readdir(folder));)
-		buffer_add(names, bytes_make(entry->d_name, strlen(entry->d_name) + 1));
-	closedir(folder);
-	return names->failed ? -ENOMEM : names->len > MAX_NAMES ? -EFBIG : 0;
-}
-
-int privsep_list(const char *path, struct buffer *names)
+static int list_folder(const char *path, struct buffer *names)
 {
 	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (fd >= 0)
-		return privsep_read_folder(fd, names);
-	fd = ask_denied(PRIVSEP_LIST, path, NULL, 0, NULL);
+		return file_list_fd(fd, names);
+	fd = ask_denied(&file_list_handler, path, NULL, 0, NULL);
 	if (fd < 0)
 		return -errno;
-	int err = file_read_fd(fd, MAX_NAMES, names);
+	int err = file_read_fd(fd, FILE_MAX_LISTING, names);
 	close(fd);
 	return err;
 }
+
+const struct file_access privsep_file_access = { privsep_open, privsep_stat, list_folder };
 
 struct listing {
 	struct buffer names;
@@ -196,7 +179,7 @@ static void *open_listing(const char *path)
 
 	if (!l)
 		return NULL;
-	int err = privsep_list(path, &l->names);
+	int err = list_folder(path, &l->names);
 	if (err) {
 		close_listing(l);
 		errno = -err;

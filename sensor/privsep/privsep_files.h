@@ -10,7 +10,7 @@
 #include <glob.h>
 #include <sys/stat.h>
 
-#include "base/buffer.h"
+#include "base/file.h"
 
 /* A new file has the mode 0600, and belongs to whoever started the daemon. */
 int privsep_open(const char *path, int flags);
@@ -18,12 +18,10 @@ int privsep_stat(const char *path, struct stat *info);
 int privsep_lstat(const char *path, struct stat *info);
 int privsep_rename(const char *from, const char *to);
 int privsep_unlink(const char *path);
-/* Replaces `names` with those in a folder, each ended by a NUL. 0 or a negative errno. */
-int privsep_list(const char *path, struct buffer *names);
 /* Free the result with globfree(). */
 int privsep_glob(const char *pattern, int flags, glob_t *found);
 
-/* As privsep_list(), for a folder that is open. It closes `fd`. */
-int privsep_read_folder(int fd, struct buffer *names);
+/* Give it to file_set_access(), and base/file.h reads files in the same way. */
+extern const struct file_access privsep_file_access;
 
 #endif

@@ -67,7 +67,7 @@ static int step(struct walk *w)
 	return 0;
 }
 
-/* Root's symbolic link can be given a second name too, and would then pass for root's wish. */
+/* Another user can make a hard link to root's symbolic link, which would then be trusted. */
 static int check_names(const struct walked *at)
 {
 	struct stat folder;

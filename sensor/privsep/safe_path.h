@@ -1,4 +1,4 @@
-/* Walks a path with root's rights, through folders that others may write to. */
+/* Walks a path as root, through folders that others may write to. */
 #ifndef STRAYFLOW_PRIVSEP_SAFE_PATH_H
 #define STRAYFLOW_PRIVSEP_SAFE_PATH_H
 

@@ -26,7 +26,10 @@
 #define SANITIZED false
 #endif
 
-/* By name, with all that libc may use for one job. A name that a processor lacks is left out. */
+/*
+ * Each list has every call that libc may use for a job. Names that this processor lacks are
+ * skipped.
+ */
 static const char for_both[] =
 	"brk mmap munmap mremap mprotect madvise futex getrandom sysinfo sched_yield "
 	"read pread64 readv write writev lseek close open openat getdents64 "
@@ -46,8 +49,7 @@ static const char for_sensor[] =
 	"uname getuid geteuid getgid getegid getppid getrusage getrlimit times getcpu "
 	"sched_getaffinity capget capset";
 
-/* A child of the privileged process opens each library. */
-static const char for_probes[] = "clone wait4 kill sendfile perf_event_open";
+static const char for_children[] = "clone wait4 kill";
 /* The leak checker stops the threads from a process of its own. */
 static const char for_sanitizers[] =
 	"clone ptrace prctl wait4 getdents getppid prlimit64 nanosleep";
@@ -74,7 +76,7 @@ static int allow(scmp_filter_ctx filter, const char *names)
 }
 
 /* A call that is allowed if an argument, under a mask, has a value. */
-struct narrow {
+struct conditional_call {
 	const char *call;
 	unsigned argument;
 	uint64_t mask, value;
@@ -82,11 +84,12 @@ struct narrow {
 
 #define INT UINT32_MAX /* the kernel ignores the upper half of an int */
 
-static int allow_narrowly(scmp_filter_ctx filter, const struct narrow *rows, size_t count)
+static int allow_conditionally(scmp_filter_ctx filter, const struct conditional_call *rows,
+                               size_t count)
 {
 	int err = 0;
 
-	for (const struct narrow *n = rows; !err && n < rows + count; n++)
+	for (const struct conditional_call *n = rows; !err && n < rows + count; n++)
 		err = seccomp_rule_add(
 			filter, SCMP_ACT_ALLOW, number_of(bytes_of(n->call)), 1,
 			SCMP_CMP(n->argument, SCMP_CMP_MASKED_EQ, n->mask, n->value));
@@ -103,7 +106,8 @@ static int allow_fcntl(scmp_filter_ctx filter)
 	int err = 0;
 
 	for (size_t i = 0; !err && i < COUNT_OF(commands); i++)
-		err = allow_narrowly(filter, &(struct narrow){ "fcntl", 1, INT, commands[i] }, 1);
+		err = allow_conditionally(
+			filter, &(struct conditional_call){ "fcntl", 1, INT, commands[i] }, 1);
 	return err;
 }
 
@@ -129,7 +133,7 @@ static int allow_sockets(scmp_filter_ctx filter, int family)
 
 static int allow_sensor(scmp_filter_ctx filter)
 {
-	const struct narrow rows[] = {
+	const struct conditional_call rows[] = {
 		{ "clone", 0, CLONE_THREAD, CLONE_THREAD },
 		{ "tgkill", 0, INT, (uint64_t)getpid() },
 		{ "prlimit64", 2, UINT64_MAX, 0 },
@@ -146,7 +150,7 @@ static int allow_sensor(scmp_filter_ctx filter)
 		{ "ioctl", 1, INT, SIOCGIFNAME },
 		{ "ioctl", 1, INT, SIOCGIFHWADDR },
 		{ "ioctl", 1, INT, SIOCGIFFLAGS },
-		/* The maps and programs that it holds. It can make no new one. */
+		/* The sensor may use the maps and programs that it holds, and make no new ones. */
 		{ "bpf", 0, INT, BPF_MAP_LOOKUP_ELEM },
 		{ "bpf", 0, INT, BPF_MAP_UPDATE_ELEM },
 		{ "bpf", 0, INT, BPF_MAP_DELETE_ELEM },
@@ -163,20 +167,20 @@ static int allow_sensor(scmp_filter_ctx filter)
 		err = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 2,
 		                       SCMP_A0(SCMP_CMP_MASKED_EQ, INT, AF_NETLINK),
 		                       SCMP_A2(SCMP_CMP_MASKED_EQ, INT, 0));
-	return err ? err : allow_narrowly(filter, rows, COUNT_OF(rows));
+	return err ? err : allow_conditionally(filter, rows, COUNT_OF(rows));
 }
 
-static int allow_privileged(scmp_filter_ctx filter, bool probes)
+static int allow_privileged(scmp_filter_ctx filter, bool forks)
 {
-	const struct narrow death_signal = { "prctl", 0, INT, PR_SET_PDEATHSIG };
+	const struct conditional_call death_signal = { "prctl", 0, INT, PR_SET_PDEATHSIG };
 	int err = allow(filter, "memfd_create");
 
-	if (!err && probes && !(err = allow(filter, for_probes)))
-		err = allow_narrowly(filter, &death_signal, 1);
+	if (!err && forks && !(err = allow(filter, for_children)))
+		err = allow_conditionally(filter, &death_signal, 1);
 	return err;
 }
 
-int syscall_filter_enter(enum syscall_filter_role role)
+int syscall_filter_enter(enum syscall_filter_role role, const char *more)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
 
@@ -191,7 +195,9 @@ int syscall_filter_enter(enum syscall_filter_role role)
 	if (!err)
 		err = role == SANDBOX_SENSOR
 		              ? allow_sensor(filter)
-		              : allow_privileged(filter, role == SANDBOX_PRIVILEGED_WITH_PROBES);
+		              : allow_privileged(filter, role == SANDBOX_PRIVILEGED_WITH_CHILDREN);
+	if (!err)
+		err = allow(filter, more);
 	if (!err)
 		err = seccomp_load(filter);
 	seccomp_release(filter);

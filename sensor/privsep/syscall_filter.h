@@ -5,13 +5,14 @@
 enum syscall_filter_role {
 	SANDBOX_SENSOR,
 	SANDBOX_PRIVILEGED,
-	SANDBOX_PRIVILEGED_WITH_PROBES,
+	SANDBOX_PRIVILEGED_WITH_CHILDREN, /* it may also fork, and kill what it forked */
 };
 
 /*
- * Holds for all threads, for good. Any other call fails with ENOSYS, which libc takes as the sign
- * to use an older one. 0 or a negative errno.
+ * Allows the role's calls and those named in `more`, with spaces between, in all threads and for
+ * good. Any other call fails with ENOSYS, which libc takes as the sign to use an older one. 0 or a
+ * negative errno.
  */
-int syscall_filter_enter(enum syscall_filter_role role);
+int syscall_filter_enter(enum syscall_filter_role role, const char *more);
 
 #endif

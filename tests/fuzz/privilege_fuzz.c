@@ -1,9 +1,11 @@
 /* The privileged process's requests, up to the point where it would act; and libssl's symbols. */
 #include <fcntl.h>
 
+#include "daemon/privilege_handlers.h"
+#include "detect/rulefile.h"
 #include "fuzz.h"
-#include "kernel/tls_hooks.h"
-#include "privsep/monitor.h"
+#include "privsep/file_handlers.h"
+#include "source/tls/libssl_plan.h"
 
 static bool has(struct bytes text, struct bytes part)
 {
@@ -19,26 +21,30 @@ static void check_path(struct bytes path, bool writes)
 
 static size_t requests(struct bytes input)
 {
-	struct grants g = { .processes = true };
+	struct monitor m = { .rows = privilege_handlers,
+		             .features = PRIVILEGE_PROCESSES,
+		             .grants.is_settings_file = rulefile_wanted };
 	struct privsep_request r;
 	struct buffer again = { 0 };
 
-	grants_add(&g, GRANT_SETTINGS, "/site/rules");
-	grants_add(&g, GRANT_LOG, "/logs/*/access.log");
-	grants_add(&g, GRANT_OUTPUT, "/out/alerts.json");
-	bool admitted = monitor_admit(&g, input, &r) == 0;
-	grants_free(&g);
+	grants_add(&m.grants, GRANT_SETTINGS, "/site/rules");
+	grants_add(&m.grants, GRANT_LOG, "/logs/*/access.log");
+	grants_add(&m.grants, GRANT_OUTPUT, "/out/alerts.json");
+	bool admitted = monitor_admit(&m, input, &r) == 0;
+	grants_free(&m.grants);
 	if (!admitted)
 		return 0;
 	privsep_encode(&r, &again);
 	FUZZ_CHECK(bytes_equal(buffer_bytes(&again), input));
 	buffer_free(&again);
-	FUZZ_CHECK(r.kind < PRIVSEP_LIBRARY_LIST);
-	if (r.kind <= PRIVSEP_UNLINK)
-		check_path(r.text, r.kind == PRIVSEP_OPEN
-		                           ? (r.numbers[0] & (O_ACCMODE | O_CREAT | O_TRUNC)) != 0
-		                           : r.kind >= PRIVSEP_RENAME);
-	if (r.kind == PRIVSEP_RENAME)
+	struct bytes name = bytes_of(r.handler->name);
+	FUZZ_CHECK(!bytes_starts(name, BYTES("libssl_")));
+	if (r.handler == &file_open_handler)
+		check_path(r.text, r.numbers[0] & (O_ACCMODE | O_CREAT | O_TRUNC));
+	else if (bytes_starts(name, BYTES("file_")))
+		check_path(r.text,
+		           r.handler == &file_rename_handler || r.handler == &file_unlink_handler);
+	if (r.handler == &file_rename_handler)
 		check_path(r.more, true);
 	return 1;
 }
@@ -46,12 +52,12 @@ FUZZ_TARGET("privilege", requests, "sensor/privsep/grants.c sensor/privsep/monit
 
 static size_t symbols(struct bytes input)
 {
-	struct tls_plan plan;
+	struct libssl_plan plan;
 
-	if (!tls_hooks_plan(input, &plan))
+	if (!libssl_plan_make(input, &plan))
 		return 0;
 	for (size_t i = 0; i < plan.count; i++)
 		FUZZ_CHECK(plan.sites[i].offset < input.len);
 	return plan.count;
 }
-FUZZ_TARGET("symbols", symbols, "sensor/source/tls/symbols.c")
+FUZZ_TARGET("symbols", symbols, "sensor/source/tls/elf_symbols.c")

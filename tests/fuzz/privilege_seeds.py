@@ -3,11 +3,9 @@
 import os
 import struct
 
-OPEN, STAT, LIST, RENAME, UNLINK, PROCESS_LINK, PROCESS_SOCKETS, PROCESS_MARKERS = range(8)
 
-
-def request(kind, text=b"", more=b"", number=0):
-    return struct.pack("=4I3Q", 1, kind, len(text), len(more), number, 0, 0) + text + more
+def request(name, text=b"", more=b"", number=0):
+    return struct.pack("=3I24s3Q", 1, len(text), len(more), name, number, 0, 0) + text + more
 
 
 def library():
@@ -38,14 +36,14 @@ def library():
 def seeds():
     yield "symbols", library()
     for content in (
-        request(OPEN, b"/site/rules/a/b.yml"),
-        request(OPEN, b"/logs/web/access.log.1"),
-        request(OPEN, b"/logs/../access-2026.log"),
-        request(OPEN, b"/out/./alerts.json", number=os.O_WRONLY | os.O_CREAT),
-        request(STAT, b"/logs/web/other", number=1),
-        request(LIST, b"/logs"),
-        request(RENAME, b"/out/alerts.json", b"/out/alerts.json.1"),
-        request(UNLINK, b"/out/alerts.json.7"),
-        request(PROCESS_MARKERS, b"json.decoder\0", number=1),
+        request(b"file_open", b"/site/rules/a/b.yml"),
+        request(b"file_open", b"/logs/web/access.log.1"),
+        request(b"file_open", b"/logs/../access-2026.log"),
+        request(b"file_open", b"/out/./alerts.json", number=os.O_WRONLY | os.O_CREAT),
+        request(b"file_stat", b"/logs/web/other", number=1),
+        request(b"file_list", b"/logs"),
+        request(b"file_rename", b"/out/alerts.json", b"/out/alerts.json.1"),
+        request(b"file_unlink", b"/out/alerts.json.7"),
+        request(b"memory_scan", b"json.decoder\0", number=1),
     ):
         yield "privilege", content

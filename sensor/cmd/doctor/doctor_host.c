@@ -98,7 +98,7 @@ static void check_namespace(struct doctor *d)
 	}
 }
 
-static void ignore_notice(void *context, const struct socket_event *notice)
+static void ignore_socket_event(void *context, const struct socket_event *notice)
 {
 	(void)context;
 	(void)notice;
@@ -115,7 +115,7 @@ static int try_backend(struct doctor *d, enum proc_backend backend, const char *
 {
 	const struct proc_options options = { .cgroup = cgroup,
 		                              .backend = backend,
-		                              .notice = ignore_notice,
+		                              .on_socket_event = ignore_socket_event,
 		                              .counters = d->counters };
 	struct proc *proc = NULL;
 	int err = proc_open(&proc, &options, error);

@@ -10,9 +10,9 @@
 #define PATHS_MAX (PROCESS_TEXT_MAX - ARGUMENTS_MAX)
 
 /*
- * A record is too large for the stack. A program can be preempted by another on its processor,
- * so drafts are claimed, not kept for each processor. The state of a walk lives here too, where
- * the verifier does not follow its values.
+ * Room to build a record, which is too large for the stack. A program can be preempted by another
+ * on its processor, so each claims a buffer from a pool. The state of a path walk lives here too,
+ * where the verifier does not follow its values.
  */
 struct draft {
 	__u64 claimed;
@@ -188,7 +188,7 @@ static __always_inline void fill_draft(struct draft *d, struct task_struct *task
 }
 
 static __always_inline bool describe(struct seq_file *seq, struct task_struct *task,
-                                     enum record_kind kind, bool is_outsider)
+                                     enum record_kind kind, bool is_unwatched)
 {
 	struct draft *d = claim_draft();
 
@@ -197,7 +197,7 @@ static __always_inline bool describe(struct seq_file *seq, struct task_struct *t
 		return false;
 	}
 	fill_draft(d, task);
-	d->record.is_outsider = is_outsider;
+	d->record.is_unwatched = is_unwatched;
 	__u64 used = d->used;
 	bool sent = used <= PROCESS_TEXT_MAX &&
 	            send_record(seq, &d->record.task.head, kind, sizeof(d->record) + used);

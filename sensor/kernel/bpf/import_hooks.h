@@ -11,7 +11,7 @@
 
 #define WORD_SIZE 8
 
-const volatile struct path_call path_calls[PATH_CALLS] SEC(".rodata.calls") = {};
+const volatile struct path_syscall path_calls[PATH_SYSCALLS] SEC(".rodata.calls") = {};
 
 /* The hashes of the names to report. */
 struct {
@@ -26,7 +26,10 @@ struct folder {
 	__u64 hash;
 };
 
-/* Folders that were taken for packages, by path. When it is full, the oldest passes for a root. */
+/*
+ * Folders that were taken for packages, by path. One that falls out of a full map counts as a
+ * folder of sys.path.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 8192);
@@ -48,7 +51,7 @@ struct path_reading {
 	__u64 package;             /* of the dotted name that the folders stand for */
 	__u64 path, name, dotted;  /* the same three, with the name that is being read */
 	__u32 name_at;
-	bool is_probe, is_identifier, is_installed;
+	bool is_stat, is_identifier, is_installed;
 	char text[PATH_TEXT_MAX + WORD_SIZE];
 };
 
@@ -89,7 +92,7 @@ static __always_inline void end_folder(struct path_reading *p, __u32 at)
 	p->package = p->dotted;
 	if (!p->is_identifier)
 		p->is_installed = HAS_BEFORE(p, at, "packages");
-	bool is_package = p->is_probe && p->is_identifier &&
+	bool is_package = p->is_stat && p->is_identifier &&
 	                  (p->is_installed || bpf_map_lookup_elem(&probed, &p->whole));
 
 	p->dotted = is_package ? name_hash_add(p->dotted, '.') : NAME_HASH_START;
@@ -116,14 +119,14 @@ static long read_character(__u32 at, struct path_reading **context)
 }
 
 /* False unless the file is some __init__. */
-static __always_inline bool read_folders(struct path_reading *p, __u32 length, bool is_probe)
+static __always_inline bool read_folders(struct path_reading *p, __u32 length, bool is_stat)
 {
 	struct path_reading *context = p;
 
 	p->whole.program = p->last.program = BPF_CORE_READ(current_task(), mm, start_stack);
 	p->path = p->name = p->dotted = NAME_HASH_START;
 	p->name_at = 0;
-	p->is_probe = is_probe;
+	p->is_stat = is_stat;
 	p->is_identifier = true;
 	p->is_installed = false;
 	bpf_loop(length, read_character, &context, 0);
@@ -150,12 +153,12 @@ static __always_inline void note_open(struct path_reading *p)
 		return;
 	/* The entry stays, because a sibling of the same fork may be between its two calls. */
 	struct import_record r = { .key = current_key(), .package = *package };
-	introduce(task, &r.key);
+	ensure_described(task, &r.key);
 	send_record(NULL, &r.head, RECORD_IMPORT, sizeof(r));
 }
 
 /* Global, so that the verifier reads it once. */
-__noinline int read_path_call(__u64 argument_address, int is_probe)
+__noinline int read_path_syscall(__u64 argument_address, int is_stat)
 {
 	__u32 first = 0;
 	struct path_reading *p = bpf_map_lookup_elem(&readings, &first);
@@ -165,10 +168,10 @@ __noinline int read_path_call(__u64 argument_address, int is_probe)
 		return 0;
 	long length = bpf_probe_read_user_str(p->text, PATH_TEXT_MAX, path) - 1;
 	if (length <= 0 ||
-	    !(is_probe ? HAS_BEFORE(p, length, ".so") : HAS_BEFORE(p, length, ".pyc")) ||
-	    !is_watched(current_task()) || !read_folders(p, length, is_probe))
+	    !(is_stat ? HAS_BEFORE(p, length, ".so") : HAS_BEFORE(p, length, ".pyc")) ||
+	    !is_watched(current_task()) || !read_folders(p, length, is_stat))
 		return 0;
-	if (is_probe)
+	if (is_stat)
 		note_probe(p);
 	else
 		note_open(p);
@@ -183,10 +186,10 @@ int on_system_call(struct bpf_raw_tracepoint_args *context)
 	__s64 number = (__s64)context->args[1];
 
 #pragma unroll
-	for (int i = 0; i < PATH_CALLS; i++)
+	for (int i = 0; i < PATH_SYSCALLS; i++)
 		if (number == path_calls[i].number)
-			return read_path_call(registers + path_calls[i].path_offset,
-			                      path_calls[i].is_probe != 0);
+			return read_path_syscall(registers + path_calls[i].path_offset,
+			                         path_calls[i].is_stat != 0);
 	return 0;
 }
 

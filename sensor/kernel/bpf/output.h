@@ -1,4 +1,4 @@
-/* The way to user space. */
+/* Sends records to user space, through the ring buffer or to the reader of an iterator. */
 #ifndef STRAYFLOW_KERNEL_BPF_OUTPUT_H
 #define STRAYFLOW_KERNEL_BPF_OUTPUT_H
 
@@ -45,7 +45,9 @@ static __always_inline bool send_record(struct seq_file *seq, struct record_head
 	if (seq) /* If it does not fit, the kernel runs the program again. */
 		return bpf_seq_write(seq, head, size) == 0;
 
-	/* Only near the mark, or each record would pay for a wake-up while the reader is behind. */
+	/*
+	 * Wake the reader only near WAKE_AT, or each record would pay for it while the reader lags.
+	 */
 	__u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
 	bool wake = waiting < WAKE_AT && waiting + 2 * size >= WAKE_AT;
 	if (!bpf_ringbuf_output(&ring, head, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))

@@ -1,7 +1,7 @@
 /*
- * Keeps user space's table of processes true. Every record that names a process is preceded by
- * its description, so a lost record, a new user or a move between cgroups is made good at the
- * process's next act.
+ * Reports forks, execs and exits. Every record that names a process is preceded by its description,
+ * so a lost record, a new user or a move between cgroups is made good before the next record about
+ * that process.
  */
 #ifndef STRAYFLOW_KERNEL_BPF_PROCESS_HOOKS_H
 #define STRAYFLOW_KERNEL_BPF_PROCESS_HOOKS_H
@@ -16,7 +16,7 @@ struct summary {
 	__u64 cgroup;
 	__u32 uid;
 	__u32 pid;
-	__u64 has_arguments; /* It was described at an act of its own, so its cgroup is watched. */
+	__u64 has_arguments; /* Described while it ran a hook itself, so its cgroup is watched. */
 };
 
 /* When it is full, the process that falls out is described again. */
@@ -64,7 +64,9 @@ static __always_inline struct summary summarise(struct task_struct *task)
 	};
 }
 
-/* These two are on the path of every connect, so they load directly and call no helper to read. */
+/*
+ * current_key() and the next function run at every connect, so they read memory without a helper.
+ */
 static __always_inline struct process_key current_key(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -86,7 +88,7 @@ static __always_inline struct summary *current_summary(const struct process_key 
 
 /* Global, so that the verifier reads it once and not at each call. Such a function takes scalars.
  */
-__noinline int announce(__u64 task_address, enum record_kind kind)
+__noinline int send_process(__u64 task_address, enum record_kind kind)
 {
 	struct task_struct *task = (struct task_struct *)task_address;
 	struct process_key key = key_of(task);
@@ -103,17 +105,18 @@ static __always_inline void announce_parent(struct task_struct *task)
 	struct process_key key = key_of(parent);
 
 	if (key.pid && !bpf_map_lookup_elem(&described, &key))
-		announce((__u64)parent, RECORD_PROCESS);
+		send_process((__u64)parent, RECORD_PROCESS);
 }
 
 /* Makes sure that user space knows the current process as it is now. */
-static __always_inline void introduce(struct task_struct *task, const struct process_key *key)
+static __always_inline void ensure_described(struct task_struct *task,
+                                             const struct process_key *key)
 {
 	if (current_summary(key))
 		return;
 	if (!bpf_map_lookup_elem(&described, key))
 		announce_parent(task);
-	announce((__u64)task, RECORD_PROCESS);
+	send_process((__u64)task, RECORD_PROCESS);
 }
 
 SEC("tp_btf/sched_process_exec")
@@ -123,7 +126,7 @@ int on_exec(void *context)
 
 	if (is_watched(task)) {
 		announce_parent(task);
-		announce((__u64)task, RECORD_EXEC);
+		send_process((__u64)task, RECORD_EXEC);
 	}
 	return 0;
 }
@@ -141,7 +144,7 @@ int BPF_PROG(on_fork, struct task_struct *forker, struct task_struct *child)
 	struct summary inherited = summarise(parent);
 
 	inherited.pid = r.pid;
-	introduce(parent, &r.parent);
+	ensure_described(parent, &r.parent);
 	if (send_record(NULL, &r.head, RECORD_FORK, sizeof(r)))
 		bpf_map_update_elem(&described, &r.key, &inherited, BPF_ANY);
 	return 0;

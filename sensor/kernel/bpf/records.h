@@ -9,7 +9,7 @@
 #define PATH_TEXT_MAX 4096
 #define NAME_TEXT_MAX 256
 #define PACKAGES_MAX 1024
-#define PATH_CALLS 5
+#define PATH_SYSCALLS 5
 
 enum record_kind {
 	/* struct process_record */
@@ -21,8 +21,8 @@ enum record_kind {
 	/* struct import_record */
 	RECORD_IMPORT,
 	/* struct socket_record */
-	RECORD_ATTEMPT, /* a TCP connect() began; only the remote end is known */
-	RECORD_CONNECT, /* and is about to send its SYN */
+	RECORD_CONNECT_CALL, /* a TCP connect() began; only the remote end is known */
+	RECORD_CONNECT,      /* and is about to send its SYN */
 	RECORD_ESTABLISHED,
 	RECORD_FAILED,
 	RECORD_LISTEN,
@@ -79,7 +79,7 @@ struct process_record {
 	__u16 path_size[PATH_COUNT];
 	__u8 path_state[PATH_COUNT];
 	__u8 truncated;
-	__u8 is_outsider; /* a scan describes it only as the parent of a watched one */
+	__u8 is_unwatched; /* a scan describes it only as the parent of a watched one */
 	__u8 unused[5];
 };
 
@@ -98,10 +98,10 @@ static inline __u64 name_hash_add(__u64 hash, __u8 c)
 }
 
 /* A system call that takes a path. */
-struct path_call {
+struct path_syscall {
 	__s64 number;
 	__u32 path_offset; /* of that argument in struct pt_regs */
-	__u32 is_probe;    /* it asks about the file, and does not open it */
+	__u32 is_stat;     /* it asks about the file, and does not open it */
 };
 
 /* IPv4 addresses are mapped to IPv6. Ports are in host order. No padding. */
@@ -120,7 +120,7 @@ enum socket_flag {
 struct socket_record {
 	struct record_head head;
 	struct socket_tuple tuple;
-	struct process_key owner; /* of ATTEMPT, CONNECT, LISTEN, DATAGRAM and SOCKET */
+	struct process_key owner; /* of CONNECT_CALL, CONNECT, LISTEN, DATAGRAM and SOCKET */
 	__u64 cookie;             /* names the socket; a scan may find it without one */
 	__u64 inode;              /* so a scan names it by this too */
 	__u64 listener;           /* of ACCEPT: the listener's cookie, or 0 */

@@ -11,7 +11,7 @@
 #define UDP_IDLE (30 * 1000000000ULL)
 
 /* Lives as long as its socket. An accepted socket starts with a copy of its listener's. */
-struct socket_note {
+struct socket_state {
 	struct socket_tuple tuple; /* TCP: the kernel has forgotten the port when it closes */
 	__u64 cookie;
 	bool connecting;
@@ -22,7 +22,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_SK_STORAGE);
 	__uint(map_flags, BPF_F_NO_PREALLOC | BPF_F_CLONE);
 	__type(key, int);
-	__type(value, struct socket_note);
+	__type(value, struct socket_state);
 } notes SEC(".maps");
 
 struct found_socket {
@@ -32,7 +32,8 @@ struct found_socket {
 
 /*
  * TCP sockets that a scan found, by address: newer kernels let an iterator read a socket, but not
- * give it a note. When it is full, the end of the one that falls out is left to the next scan.
+ * attach storage to it. When the map is full, the next scan finds the close of the one that falls
+ * out.
  */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -47,7 +48,9 @@ struct destination {
 	__u64 cookie;
 };
 
-/* When each was last sent to. When it is full, the one that falls out is reported again. */
+/*
+ * When each UDP destination was last sent to. One that falls out of a full map is reported again.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 16384);
@@ -84,7 +87,7 @@ static __always_inline void read_socket(struct sock *sk, __u32 protocol, struct 
 }
 
 /* Names the current process as the owner. False if it is not watched. */
-static __always_inline bool own(struct socket_record *r)
+static __always_inline bool set_owner(struct socket_record *r)
 {
 	struct task_struct *task = current_task();
 
@@ -97,20 +100,20 @@ static __always_inline bool own(struct socket_record *r)
 	if (!is_watched(task))
 		return false;
 	r->pid = visible_pid(task);
-	introduce(task, &r->owner);
+	ensure_described(task, &r->owner);
 	return true;
 }
 
 /* A connect() that finds no route reaches no later hook. */
-static __always_inline int report_attempt(struct bpf_sock_addr *call, struct socket_record *r)
+static __always_inline int report_connect_call(struct bpf_sock_addr *call, struct socket_record *r)
 {
-	if ((call->protocol != IPPROTO_TCP && call->protocol != IPPROTO_MPTCP) || !own(r))
+	if ((call->protocol != IPPROTO_TCP && call->protocol != IPPROTO_MPTCP) || !set_owner(r))
 		return ALLOW;
 	r->tuple.netns = bpf_get_netns_cookie(call);
 	r->tuple.protocol = IPPROTO_TCP;
 	r->tuple.remote_port = bpf_ntohs(call->user_port);
 	r->cookie = bpf_get_socket_cookie(call);
-	send_record(NULL, &r->head, RECORD_ATTEMPT, sizeof(*r));
+	send_record(NULL, &r->head, RECORD_CONNECT_CALL, sizeof(*r));
 	return ALLOW;
 }
 
@@ -120,7 +123,7 @@ int on_connect4(struct bpf_sock_addr *call)
 	struct socket_record r = {};
 
 	map_v4(r.tuple.remote, call->user_ip4);
-	return report_attempt(call, &r);
+	return report_connect_call(call, &r);
 }
 
 SEC("cgroup/connect6")
@@ -129,7 +132,7 @@ int on_connect6(struct bpf_sock_addr *call)
 	struct socket_record r = { .tuple.remote = { call->user_ip6[0], call->user_ip6[1],
 		                                     call->user_ip6[2], call->user_ip6[3] } };
 
-	return report_attempt(call, &r);
+	return report_connect_call(call, &r);
 }
 
 SEC("sockops")
@@ -149,13 +152,13 @@ int on_tcp(struct bpf_sock_ops *ops)
 	struct socket_record r = {};
 	struct bpf_sock *sk = ops->sk;
 	/* A handshake ends in an interrupt, where the current task is a bystander. */
-	if (!sk || (kind != RECORD_ACCEPT && !own(&r)))
+	if (!sk || (kind != RECORD_ACCEPT && !set_owner(&r)))
 		return ALLOW;
 	read_socket(whole_socket(sk), IPPROTO_TCP, &r);
 	r.cookie = bpf_get_socket_cookie(ops);
 	if (kind != RECORD_CONNECT)
 		r.flags |= SOCKET_SERVES;
-	struct socket_note *note = bpf_sk_storage_get(&notes, sk, 0, BPF_SK_STORAGE_GET_F_CREATE);
+	struct socket_state *note = bpf_sk_storage_get(&notes, sk, 0, BPF_SK_STORAGE_GET_F_CREATE);
 	if (note) {
 		r.listener = note->cookie;
 		note->tuple = r.tuple;
@@ -187,7 +190,7 @@ int BPF_PROG(on_tcp_state, struct sock *sk, int old_state, int new_state)
 		return 0;
 	if (new_state == BPF_TCP_CLOSE)
 		report_found_closed((__u64)sk);
-	struct socket_note *note = bpf_sk_storage_get(&notes, sk, 0, 0);
+	struct socket_state *note = bpf_sk_storage_get(&notes, sk, 0, 0);
 	if (!note || note->cookie != bpf_get_socket_cookie(sk))
 		return 0;
 
@@ -267,13 +270,13 @@ static __always_inline bool has_read(struct sock *sk)
 /* A server reads before it sends, and a client the other way round, unless it chose its port. */
 static __always_inline bool may_be_answering(struct bpf_sock *view, struct sock *sk)
 {
-	struct socket_note first = { .read_first = has_read(sk) };
+	struct socket_state first = { .read_first = has_read(sk) };
 
 	if (BPF_CORE_READ_BITFIELD_PROBED(sk, sk_userlocks) & SOCK_BINDPORT_LOCK)
 		return first.read_first;
 	if (BPF_CORE_READ(sk, __sk_common.skc_dport))
 		return false;
-	struct socket_note *note =
+	struct socket_state *note =
 		bpf_sk_storage_get(&notes, view, &first, BPF_SK_STORAGE_GET_F_CREATE);
 	return note && note->read_first;
 }
@@ -294,7 +297,7 @@ static __always_inline void report_datagram(struct __sk_buff *skb, struct bpf_so
 	}
 
 	struct socket_record r = { .tuple = to.tuple, .cookie = to.cookie };
-	if (!own(&r))
+	if (!set_owner(&r))
 		return;
 	r.tuple.netns = netns_of(sk);
 	r.flags = may_be_answering(view, sk) ? SOCKET_SERVES : 0;

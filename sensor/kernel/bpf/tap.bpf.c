@@ -16,13 +16,13 @@ struct {
 	__uint(max_entries, TAP_RING_SIZE);
 } packets SEC(".maps");
 
-/* Holds sift_capture, for the translation of libpcap's filter to go on to. */
+/* Holds filter_capture, which libpcap's filter, translated to eBPF, calls last. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, __u32);
-} sifter SEC(".maps");
+} capture_filter SEC(".maps");
 
 struct sighting {
 	__u64 netns, size;
@@ -50,7 +50,7 @@ static __always_inline bool is_same(const struct sighting *a, const struct sight
 	return !difference;
 }
 
-/* The ring lends only room of a constant size. */
+/* A reservation in the ring must have a constant size. */
 static __always_inline bool send_in(struct __sk_buff *skb, __u64 netns, const __u32 room)
 {
 	struct tap_record *r = bpf_ringbuf_reserve(&packets, sizeof(*r) + room, 0);
@@ -133,7 +133,7 @@ int tap_received(struct __sk_buff *skb)
 
 /* Returns how many bytes the capture socket gets. */
 SEC("socket")
-int sift_capture(struct __sk_buff *skb)
+int filter_capture(struct __sk_buff *skb)
 {
 	struct headers h = {};
 

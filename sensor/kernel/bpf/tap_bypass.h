@@ -1,4 +1,4 @@
-/* Decides which packets the sensor is spared. Any doubt lets a packet through. */
+/* Decides which packets are kept from user space. Any doubt lets a packet through. */
 #ifndef STRAYFLOW_KERNEL_BPF_TAP_BYPASS_H
 #define STRAYFLOW_KERNEL_BPF_TAP_BYPASS_H
 
@@ -13,7 +13,7 @@
 #define TCP_RST 4
 #define SYN_SLOTS 8192
 /* One packet passes this often, so that the flow table does not forget a busy flow. */
-#define SIGN_OF_LIFE (10 * 1000000000ULL)
+#define KEEPALIVE_INTERVAL (10 * 1000000000ULL)
 
 /* When it is full, the flow that falls out is handed over again. */
 struct {
@@ -148,14 +148,14 @@ static __always_inline bool is_bypassed(const struct headers *h, __u64 netns)
 	struct tap_bypass *entry = bpf_map_lookup_elem(&bypassed, &flow);
 	if (!entry)
 		return false;
-	if (h->flags & TCP_SYN || (!entry->next_sign && *last_syn >= entry->since)) {
+	if (h->flags & TCP_SYN || (!entry->next_keepalive && *last_syn >= entry->since)) {
 		bpf_map_delete_elem(&bypassed, &flow);
 		return false;
 	}
 	__u64 now = bpf_ktime_get_coarse_ns();
-	bool sign_is_due = entry->next_sign && now >= entry->next_sign;
-	if (sign_is_due || !entry->next_sign)
-		entry->next_sign = now + SIGN_OF_LIFE;
+	bool sign_is_due = entry->next_keepalive && now >= entry->next_keepalive;
+	if (sign_is_due || !entry->next_keepalive)
+		entry->next_keepalive = now + KEEPALIVE_INTERVAL;
 	if (sign_is_due || h->flags & (TCP_FIN | TCP_RST))
 		return false;
 	struct tap_shared *state = tap_shared();

@@ -25,8 +25,9 @@ struct tap_flow {
 };
 
 struct tap_bypass {
-	__u64 since;     /* the time of a packet of the flow that is meant */
-	__u64 next_sign; /* of life; 0 until the kernel has checked `since` */
+	__u64 since;          /* the time of a packet of this very connection */
+	__u64 next_keepalive; /* when a packet next passes; 0 until the kernel has checked `since`
+	                       */
 };
 
 /* Memory that both sides see. */

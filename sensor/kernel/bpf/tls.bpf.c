@@ -1,7 +1,10 @@
 /* Copies what agents hand to libssl and get from it. It changes nothing in a process. */
 #include "kernel/bpf/tls_syscalls.h"
 
-/* Beyond this, only what is written gets room, so that a download cannot crowd out a request. */
+/*
+ * Once the ring is this full, only sent bytes get room, so that a download cannot crowd out a
+ * request.
+ */
 #define ROOM_FOR_READS (TLS_RING_SIZE / 4 * 3)
 #define SMALL_PIECE 512
 #define MEDIUM_PIECE 4096
@@ -183,7 +186,7 @@ int on_free(void *registers)
 	struct session_key key = session_key_of(state, registers);
 	struct session *s = bpf_map_lookup_elem(&sessions, &key);
 	if (s) {
-		send_note(&plaintext, state, TLS_RECORD_FREED, s->id);
+		send_empty_record(&plaintext, state, TLS_RECORD_FREED, s->id);
 		bpf_map_delete_elem(&sessions, &key);
 	}
 	return 0;
@@ -213,7 +216,7 @@ int on_exit(void *context)
 		bpf_map_delete_elem(&threads, &thread);
 	if (state && !BPF_CORE_READ(task, signal, live.counter) &&
 	    !bpf_map_delete_elem(&agents, &process))
-		send_note(&plaintext, state, TLS_RECORD_EXIT, 0);
+		send_empty_record(&plaintext, state, TLS_RECORD_EXIT, 0);
 	return 0;
 }
 

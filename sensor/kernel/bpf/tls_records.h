@@ -59,7 +59,7 @@ struct tls_shared {
 	struct tls_machine machine;
 	__u32 whole_host;
 	__u64 sessions;
-	__u64 lost_bytes, lost_notes, http2;
+	__u64 lost_bytes, lost_records, http2;
 };
 
 #endif

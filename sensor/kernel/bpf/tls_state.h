@@ -42,7 +42,7 @@ struct thread {
 	} name SEC(".maps")
 
 MAP(agents, BPF_MAP_TYPE_HASH, 16384, struct process_key, __u32);
-/* A session that falls out goes on as a new one, joined midway. */
+/* A session that falls out of the full map goes on as a new one, whose handshake was not seen. */
 MAP(sessions, BPF_MAP_TYPE_LRU_HASH, 16384, struct session_key, struct session);
 MAP(threads, BPF_MAP_TYPE_LRU_HASH, 16384, __u64, struct thread);
 /* Processes that have loaded a libssl, and how many more of their connects are reported. */
@@ -106,8 +106,8 @@ static __always_inline __u64 read_register(const void *registers, __u8 index)
 }
 
 /* Sends a record without plaintext. */
-static __always_inline void send_note(void *ring, struct tls_shared *state,
-                                      enum tls_record_kind kind, __u64 session)
+static __always_inline void send_empty_record(void *ring, struct tls_shared *state,
+                                              enum tls_record_kind kind, __u64 session)
 {
 	struct tls_record r = { .time = bpf_ktime_get_boot_ns(),
 		                .process = process_of(this_task()),
@@ -116,7 +116,7 @@ static __always_inline void send_note(void *ring, struct tls_shared *state,
 	__u64 wake = kind == TLS_RECORD_LOADED ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 
 	if (bpf_ringbuf_output(ring, &r, sizeof(r), wake))
-		__sync_fetch_and_add(&state->lost_notes, 1);
+		__sync_fetch_and_add(&state->lost_records, 1);
 }
 
 #endif

@@ -88,7 +88,7 @@ static __always_inline void read_tuple(struct sock *sk, struct socket_tuple *t)
  * A socket that has sent something before the session may lead to a proxy, whose address is not
  * the request's destination. A session that uses a second socket is tied to neither.
  */
-static __always_inline void tie(const struct session_key *key, struct sock *sk)
+static __always_inline void bind_session(const struct session_key *key, struct sock *sk)
 {
 	struct session *s = bpf_map_lookup_elem(&sessions, key);
 	struct tcp_sock___tls *tcp = (void *)sk;
@@ -139,16 +139,16 @@ static __always_inline void note_transfer(const struct tls_machine *m, void *reg
 		return;
 	if (t->function) {
 		t->opens = false;
-		tie(&t->key, sk);
+		bind_session(&t->key, sk);
 	} else if (is_client_hello(read_register(registers, m->argument[1]))) {
 		t->hellos--;
 		if (!t->hellos_mixed && bpf_ktime_get_boot_ns() - t->hello_time <= HELLO_WAIT)
-			tie(&t->hello, sk);
+			bind_session(&t->hello, sk);
 	}
 }
 
 /* The loader has mapped the file's start by now, so user space will find it in the maps. */
-static __always_inline void note_mapping(struct tls_shared *state, void *registers)
+static __always_inline void on_mmap_call(struct tls_shared *state, void *registers)
 {
 	const struct tls_machine *m = &state->machine;
 	char name[6] = {};
@@ -163,12 +163,12 @@ static __always_inline void note_mapping(struct tls_shared *state, void *registe
 		__u32 connects = CONNECTS_REPORTED;
 
 		bpf_map_update_elem(&loaders, &process, &connects, BPF_ANY);
-		send_note(&loads, state, TLS_RECORD_LOADED, 0);
+		send_empty_record(&loads, state, TLS_RECORD_LOADED, 0);
 	}
 }
 
 /* A script may load libssl, import its framework and connect, all before user space next looks. */
-static __always_inline void note_connect(struct tls_shared *state, void *registers)
+static __always_inline void on_connect_call(struct tls_shared *state, void *registers)
 {
 	struct process_key process = process_of(this_task());
 	__u32 *left = bpf_map_lookup_elem(&loaders, &process);
@@ -178,7 +178,7 @@ static __always_inline void note_connect(struct tls_shared *state, void *registe
 		return;
 	if (!--*left)
 		bpf_map_delete_elem(&loaders, &process);
-	send_note(&loads, state, TLS_RECORD_LOADED, 0);
+	send_empty_record(&loads, state, TLS_RECORD_LOADED, 0);
 }
 
 SEC("raw_tp/sys_enter")
@@ -195,9 +195,9 @@ int on_syscall(struct bpf_raw_tracepoint_args *context)
 	if (sends || call == m->read || call == m->recvfrom)
 		note_transfer(m, registers, sends);
 	else if (call == m->mmap)
-		note_mapping(state, registers);
+		on_mmap_call(state, registers);
 	else if (call == m->connect)
-		note_connect(state, registers);
+		on_connect_call(state, registers);
 	return 0;
 }
 

@@ -1,11 +1,11 @@
-/* What the two back ends share, and what each must answer. */
+/* The state that the eBPF and procfs back ends share, and the answer that each gives. */
 #ifndef STRAYFLOW_SOURCE_PROCESS_BACKEND_H
 #define STRAYFLOW_SOURCE_PROCESS_BACKEND_H
 
 #include "source/process/frameworks.h"
-#include "source/process/looks.h"
+#include "source/process/memory_scan.h"
 #include "source/process/netlink.h"
-#include "source/process/proc.h"
+#include "source/process/options.h"
 #include "source/process/processes.h"
 #include "source/process/sockets.h"
 
@@ -15,7 +15,7 @@ struct backend_context {
 	struct netlink *netlink;
 	struct processes processes;
 	struct frameworks frameworks;
-	struct looks looks;
+	struct memory_scan memory_scan;
 };
 
 /* The watched process at one end of a flow. */

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "source/process/attempts.h"
-#include "source/process/owners.h"
+#include "source/process/pending_connects.h"
+#include "source/process/socket_tracker.h"
 
 #define FIRST_UNPRIVILEGED_PORT 1024
 /* The kernel reports a UDP destination again once it was idle for 30 s. */
@@ -13,8 +13,8 @@ struct ebpf {
 	struct backend_context *context;
 	struct hooks *hooks;
 	struct kernel_ring *ring;
-	struct owners owners;
-	struct attempts attempts;
+	struct socket_tracker socket_tracker;
+	struct pending_connects pending_connects;
 	struct event event;
 	uint64_t lost;
 };
@@ -26,15 +26,20 @@ int ebpf_open(struct ebpf **out, struct backend_context *context, struct error *
 	if (!b)
 		return error_no_memory(error);
 	b->context = context;
-	b->attempts = (struct attempts){ .stats = context->stats,
-		                         .notice = context->options.notice,
-		                         .context = context->options.notice_context };
-	int err = attempts_init(&b->attempts, ATTEMPTS_MAX) ? error_no_memory(error) : 0;
+	b->pending_connects =
+		(struct pending_connects){ .stats = context->stats,
+		                           .on_socket_event = context->options.on_socket_event,
+		                           .context = context->options.socket_event_context };
+	int err = pending_connects_init(&b->pending_connects, PENDING_CONNECTS_MAX)
+	                  ? error_no_memory(error)
+	                  : 0;
 	if (!err)
 		err = hooks_open(&b->hooks, context->options.cgroup, error);
 	if (!err) {
 		ebpf_watch_imports(b);
-		err = owners_init(&b->owners, context, b->hooks) ? error_no_memory(error) : 0;
+		err = socket_tracker_init(&b->socket_tracker, context, b->hooks)
+		              ? error_no_memory(error)
+		              : 0;
 	}
 	if (err) {
 		ebpf_close(b);
@@ -47,7 +52,7 @@ int ebpf_open(struct ebpf **out, struct backend_context *context, struct error *
 
 int ebpf_start(struct ebpf *b, struct error *error)
 {
-	return owners_start(&b->owners, error);
+	return socket_tracker_start(&b->socket_tracker, error);
 }
 
 void ebpf_close(struct ebpf *b)
@@ -55,15 +60,20 @@ void ebpf_close(struct ebpf *b)
 	if (!b)
 		return;
 	hooks_close(b->hooks);
-	owners_free(&b->owners);
-	attempts_free(&b->attempts);
+	socket_tracker_free(&b->socket_tracker);
+	pending_connects_free(&b->pending_connects);
 	event_free(&b->event);
 	free(b);
 }
 
 void ebpf_watch_imports(struct ebpf *b)
 {
-	if (hooks_watch_imports(b->hooks, &b->context->frameworks.imports))
+	const struct framework_indicators *imports = &b->context->frameworks.imports;
+	uint64_t packages[PACKAGES_MAX] = { 0 };
+
+	for (size_t i = 0; i < imports->count; i++)
+		packages[i] = imports->items[i].hash;
+	if (hooks_watch_imports(b->hooks, packages, imports->count))
 		counter_add(&b->context->stats[PROC_STAT_FAILURES], 1);
 }
 
@@ -74,13 +84,14 @@ int ebpf_fd(const struct ebpf *b)
 
 struct end_owner ebpf_find(struct ebpf *b, const struct socket_key *key, int64_t now)
 {
-	return owners_find(&b->owners, key, now);
+	return socket_tracker_find(&b->socket_tracker, key, now);
 }
 
-static struct socket_event notice_of(struct ebpf *b, const struct socket_record *r, int64_t time,
-                                     enum socket_change change, struct process *process)
+static struct socket_event socket_event_of(struct ebpf *b, const struct socket_record *r,
+                                           int64_t time, enum socket_change change,
+                                           struct process *process)
 {
-	struct socket_key key = owners_key(&b->owners, &r->tuple);
+	struct socket_key key = socket_tracker_key(&b->socket_tracker, &r->tuple);
 
 	return (struct socket_event){
 		.time = time,
@@ -99,67 +110,68 @@ static struct socket_event notice_of(struct ebpf *b, const struct socket_record 
 static void notify(struct ebpf *b, const struct socket_record *r, int64_t time,
                    enum socket_change change, struct process *process)
 {
-	struct socket_event notice = notice_of(b, r, time, change, process_hold(process));
+	struct socket_event event = socket_event_of(b, r, time, change, process_hold(process));
 
-	b->context->options.notice(b->context->options.notice_context, &notice);
+	b->context->options.on_socket_event(b->context->options.socket_event_context, &event);
 	process_release(process);
 }
 
-static void on_attempt(struct ebpf *b, const struct socket_record *r, int64_t time)
+static void on_connect_call(struct ebpf *b, const struct socket_record *r, int64_t time)
 {
-	struct socket_event failure =
-		notice_of(b, r, time, SOCKET_UNROUTABLE, owners_process(&b->owners, r));
+	struct socket_event failure = socket_event_of(
+		b, r, time, SOCKET_UNROUTABLE, socket_tracker_process(&b->socket_tracker, r));
 
 	if (failure.process)
-		attempts_begin(&b->attempts, r->cookie, &failure);
+		pending_connects_begin(&b->pending_connects, r->cookie, &failure);
 }
 
-/* Enters the socket under the owner that the record names. */
+/* Adds the socket to the table, owned by the process that the record names. */
 static struct socket_entry *add_owned(struct ebpf *b, const struct socket_record *r, int64_t time)
 {
-	struct process *process = owners_process(&b->owners, r);
+	struct process *process = socket_tracker_process(&b->socket_tracker, r);
 
-	return process ? owners_add(&b->owners, r, time, &r->owner, process) : NULL;
+	return process ? socket_tracker_add(&b->socket_tracker, r, time, &r->owner, process) : NULL;
 }
 
-static void announce(struct ebpf *b, const struct socket_record *r, int64_t time,
-                     struct socket_entry *e)
+static void report_opened(struct ebpf *b, const struct socket_record *r, int64_t time,
+                          struct socket_entry *e)
 {
 	if (!e)
 		return;
-	e->announced = true;
+	e->reported = true;
 	notify(b, r, time, SOCKET_OPENED, e->process);
 }
 
 static void on_accept(struct ebpf *b, const struct socket_record *r, int64_t time)
 {
-	struct socket_key key = owners_key(&b->owners, &r->tuple);
-	const struct socket_entry *listener = owners_listener(
-		&b->owners, &key, (struct socket_id){ .cookie = r->listener }, time);
+	struct socket_key key = socket_tracker_key(&b->socket_tracker, &r->tuple);
+	const struct socket_entry *listener = socket_tracker_listener(
+		&b->socket_tracker, &key, (struct socket_id){ .cookie = r->listener }, time);
 
 	if (!listener) /* the kernel's own, or one that a process outside the cgroup holds */
 		return;
 	struct process_key owner = listener->owner;
 	struct process *process = process_hold(listener->process);
 
-	announce(b, r, time, owners_add(&b->owners, r, time, &owner, process));
+	report_opened(b, r, time, socket_tracker_add(&b->socket_tracker, r, time, &owner, process));
 	notify(b, r, time, SOCKET_ESTABLISHED, process);
 	process_release(process);
 }
 
 static void on_close(struct ebpf *b, const struct socket_record *r, int64_t time)
 {
-	struct socket_key key = owners_key(&b->owners, &r->tuple);
-	struct socket_entry *e =
-		sockets_get(&b->owners.sockets, &key, (struct socket_id){ r->cookie, r->inode });
+	struct socket_key key = socket_tracker_key(&b->socket_tracker, &r->tuple);
+	struct socket_entry *e = sockets_get(&b->socket_tracker.sockets, &key,
+	                                     (struct socket_id){ r->cookie, r->inode });
 
 	if (e)
-		sockets_close(&b->owners.sockets, e, time);
+		sockets_close(&b->socket_tracker.sockets, e, time);
 }
 
 /*
- * The kernel can only say that a socket may be answering. Where packets are captured, the first
- * one shows who began, and a look-up finds this socket; elsewhere that guess has to do.
+ * The kernel can only guess whether a UDP socket is a server's. On the host, the first captured
+ * packet settles it, so a likely server gets no event. In other network namespaces the guess has to
+ * do.
  */
 static void on_datagram(struct ebpf *b, struct socket_record *r, int64_t time)
 {
@@ -171,19 +183,19 @@ static void on_datagram(struct ebpf *b, struct socket_record *r, int64_t time)
 		return;
 	e->expires = time + DATAGRAM_KEPT;
 	if (!(r->flags & SOCKET_SERVES) || e->key.netns != NETNS_HOST)
-		announce(b, r, time, e);
+		report_opened(b, r, time, e);
 }
 
 static void on_socket_record(struct ebpf *b, struct socket_record r, int64_t time)
 {
-	sockets_expire(&b->owners.sockets, time);
+	sockets_expire(&b->socket_tracker.sockets, time);
 	switch (r.head.kind) {
-	case RECORD_ATTEMPT:
-		on_attempt(b, &r, time);
+	case RECORD_CONNECT_CALL:
+		on_connect_call(b, &r, time);
 		break;
 	case RECORD_CONNECT:
-		attempts_sent(&b->attempts, r.cookie);
-		announce(b, &r, time, add_owned(b, &r, time));
+		pending_connects_sent(&b->pending_connects, r.cookie);
+		report_opened(b, &r, time, add_owned(b, &r, time));
 		break;
 	case RECORD_ESTABLISHED:
 		notify(b, &r, time, SOCKET_ESTABLISHED, NULL);
@@ -212,7 +224,8 @@ static void on_socket_record(struct ebpf *b, struct socket_record r, int64_t tim
 static void on_exec(struct ebpf *b, struct bytes record, int64_t time)
 {
 	const struct proc_options *options = &b->context->options;
-	const struct process_entry *e = lineage_describe(&b->owners.lineage, record);
+	const struct process_entry *e =
+		process_tracker_describe(&b->socket_tracker.process_tracker, record);
 
 	if (!e || !options->exec_events)
 		return;
@@ -225,7 +238,7 @@ static void on_exec(struct ebpf *b, struct bytes record, int64_t time)
 
 static void on_fork(struct ebpf *b, const struct task_record *r)
 {
-	if (lineage_fork(&b->owners.lineage, r))
+	if (process_tracker_fork(&b->socket_tracker.process_tracker, r))
 		return;
 	hooks_forget(b->hooks, &r->parent);
 	hooks_forget(b->hooks, &r->key);
@@ -242,9 +255,9 @@ static void on_import(struct ebpf *b, const struct import_record *r)
 		hooks_forget(b->hooks, &r->key);
 		return;
 	}
-	processes_mark(processes, e,
-	               frameworks_after_import(&b->context->frameworks, r->package,
-	                                       e->process->facts.framework));
+	processes_set_framework(processes, e,
+	                        frameworks_after_import(&b->context->frameworks, r->package,
+	                                                e->process->facts.framework));
 }
 
 /* The records come from the sensor's own programs, so their kind says what they are. */
@@ -258,7 +271,7 @@ static void on_record(struct ebpf *b, struct bytes record, int64_t time)
 		on_exec(b, record, time);
 		break;
 	case RECORD_PROCESS:
-		lineage_describe(&b->owners.lineage, record);
+		process_tracker_describe(&b->socket_tracker.process_tracker, record);
 		break;
 	case RECORD_FORK:
 		on_fork(b, task);
@@ -274,7 +287,7 @@ static void on_record(struct ebpf *b, struct bytes record, int64_t time)
 	}
 }
 
-static void notice_losses(struct ebpf *b)
+static void check_lost_records(struct ebpf *b)
 {
 	uint64_t lost = hooks_lost(b->hooks);
 
@@ -282,8 +295,8 @@ static void notice_losses(struct ebpf *b)
 		return;
 	counter_add(&b->context->stats[PROC_STAT_RECORDS_LOST], lost - b->lost);
 	b->lost = lost;
-	b->attempts.lost_at = timestamp_now();
-	b->owners.stale = true;
+	b->pending_connects.lost_at = timestamp_now();
+	b->socket_tracker.stale = true;
 }
 
 int64_t ebpf_next_time(struct ebpf *b)
@@ -296,7 +309,7 @@ void ebpf_poll(struct ebpf *b, int64_t until)
 	struct boot_clock *clock = &b->context->processes.clock;
 	struct bytes record;
 
-	notice_losses(b);
+	check_lost_records(b);
 	if (!kernel_ring_is_empty(b->ring))
 		boot_clock_update(clock);
 	while (kernel_ring_peek(b->ring, &record)) {
@@ -305,10 +318,10 @@ void ebpf_poll(struct ebpf *b, int64_t until)
 
 		if (time > until)
 			break;
-		attempts_expire(&b->attempts, time);
+		pending_connects_expire(&b->pending_connects, time);
 		on_record(b, record, time);
 		kernel_ring_consume(b->ring, record);
 		counter_add(&b->context->stats[PROC_STAT_RECORDS], 1);
 	}
-	attempts_expire(&b->attempts, until);
+	pending_connects_expire(&b->pending_connects, until);
 }

@@ -1,4 +1,6 @@
-/* The eBPF back end: turns the kernel's records into notices, events and answers. */
+/*
+ * The eBPF back end: turns the kernel's records into socket and process events, and finds owners.
+ */
 #ifndef STRAYFLOW_SOURCE_PROCESS_EBPF_H
 #define STRAYFLOW_SOURCE_PROCESS_EBPF_H
 
@@ -10,7 +12,7 @@ int ebpf_open(struct ebpf **out, struct backend_context *context, struct error *
 int ebpf_start(struct ebpf *b, struct error *error);
 void ebpf_close(struct ebpf *b); /* accepts NULL */
 
-/* For when the context's frameworks have changed. */
+/* Tells the kernel which imports to report. Call it when the frameworks have changed. */
 void ebpf_watch_imports(struct ebpf *b);
 
 int ebpf_fd(const struct ebpf *b);

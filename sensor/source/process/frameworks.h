@@ -4,25 +4,35 @@
 
 #include "base/arena.h"
 #include "base/error.h"
-#include "source/process/proc.h"
 
 #define MODULE_NAME_MAX 200
-#define MARKERS_MAX 256
+#define MEMORY_MODULES_MAX 256
 
-struct framework_sign {
+/* An agent framework. The names are dotted ones of Python's. */
+struct proc_framework {
+	struct bytes name;
+	const struct bytes *imports; /* packages, any of which shows it */
+	size_t import_count;
+	const struct bytes
+		*memory_modules; /* modules to look for in the memory of older processes */
+	size_t memory_module_count;
+};
+
+/* A module whose presence shows a framework. `evidence` says so in words, for an alert. */
+struct framework_indicator {
 	struct bytes framework, module, evidence;
 	uint64_t hash; /* of the module's name, as the kernel's records have it */
 };
 
-/* In the order of the frameworks, so the earlier of two signs wins. */
-struct framework_signs {
-	struct framework_sign *items;
+/* In the order of the frameworks, so the earlier of two wins. */
+struct framework_indicators {
+	struct framework_indicator *items;
 	size_t count;
 };
 
 /* All zeroes is an empty one. It owns its text. */
 struct frameworks {
-	struct framework_signs imports, markers;
+	struct framework_indicators imports, memory_modules;
 	struct arena arena;
 };
 
@@ -31,7 +41,7 @@ int frameworks_init(struct frameworks *out, const struct proc_framework *rows, s
 void frameworks_free(struct frameworks *t);
 
 /* NULL if the package is not in the table, or the process's present framework comes no later. */
-const struct framework_sign *frameworks_after_import(const struct frameworks *t, uint64_t package,
-                                                     struct bytes present);
+const struct framework_indicator *frameworks_after_import(const struct frameworks *t,
+                                                          uint64_t package, struct bytes present);
 
 #endif

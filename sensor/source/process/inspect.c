@@ -8,7 +8,6 @@
 
 #include "base/file.h"
 #include "kernel/bpf/records.h"
-#include "source/process/looks.h"
 
 #define STAT_FIELDS_AFTER_NAME 21 /* one past the start time */
 
@@ -23,7 +22,7 @@ int inspect_open(uint64_t pid, const char *name, int flags)
 	return fd < 0 ? -errno : fd;
 }
 
-int inspect_serve_link(const struct privsep_request *request, struct privsep_reply *reply)
+static int serve_link(const struct privsep_request *request, struct privsep_reply *reply)
 {
 	static const char *const names[] = {
 		[INSPECT_EXECUTABLE] = "exe", [INSPECT_DIRECTORY] = "cwd"
@@ -46,9 +45,9 @@ int inspect_serve_link(const struct privsep_request *request, struct privsep_rep
 
 int inspect_link(uint32_t pid, enum inspect_link link, struct privsep_reply *reply)
 {
-	return privsep_ask(
-		(struct privsep_request){ .kind = PRIVSEP_PROCESS_LINK, .numbers = { pid, link } },
-		inspect_serve_link, reply);
+	return privsep_ask((struct privsep_request){ .handler = &inspect_link_handler,
+	                                             .numbers = { pid, link } },
+	                   reply);
 }
 
 static uint32_t number_in(struct bytes text)
@@ -58,7 +57,9 @@ static uint32_t number_in(struct bytes text)
 	return bytes_to_number(text, UINT32_MAX, &number) ? (uint32_t)number : 0;
 }
 
-/* What follows tells a privileged reader where the process's code and stack are. */
+/*
+ * How much of the file to give. The rest of stat shows root where the process's code and stack are.
+ */
 static size_t needed_of(uint64_t file, struct bytes text)
 {
 	struct bytes rest = bytes_after(text, text.len);
@@ -73,7 +74,7 @@ static size_t needed_of(uint64_t file, struct bytes text)
 	return text.len - rest.len;
 }
 
-int inspect_serve_facts(const struct privsep_request *request, struct privsep_reply *reply)
+static int serve_facts(const struct privsep_request *request, struct privsep_reply *reply)
 {
 	static const char *const names[] = { [INSPECT_STAT] = "stat",
 		                             [INSPECT_STATUS] = "status",
@@ -93,22 +94,25 @@ int inspect_serve_facts(const struct privsep_request *request, struct privsep_re
 	return err == -EFBIG ? 0 : err;
 }
 
-/* Where the sensor may look itself, a process that hangs cannot hold up the privileged one. */
+/*
+ * It first tries without privileges, so that a process that hangs does not stall the privileged
+ * one.
+ */
 int inspect_facts(uint32_t pid, enum inspect_facts file, struct privsep_reply *reply)
 {
-	const struct privsep_request request = { .kind = PRIVSEP_PROCESS_FACTS,
+	const struct privsep_request request = { .handler = &inspect_facts_handler,
 		                                 .numbers = { pid, file } };
-	int err = inspect_serve_facts(&request, reply);
+	int err = serve_facts(&request, reply);
 
 	if (privsep_connected() && (err == -ENOENT || err == -EPERM || err == -EACCES))
-		return privsep_ask(request, NULL, reply);
+		return privsep_ask(request, reply);
 	if (err)
 		buffer_clear(&reply->data);
 	return err;
 }
 
 /* The kernel lists processes in the order of their pids. */
-int inspect_serve_list(const struct privsep_request *request, struct privsep_reply *reply)
+static int serve_list(const struct privsep_request *request, struct privsep_reply *reply)
 {
 	DIR *folder = opendir("/proc");
 
@@ -128,8 +132,8 @@ int inspect_serve_list(const struct privsep_request *request, struct privsep_rep
 int inspect_list(uint32_t after, struct privsep_reply *reply)
 {
 	return privsep_ask(
-		(struct privsep_request){ .kind = PRIVSEP_PROCESS_LIST, .numbers = { after } },
-		inspect_serve_list, reply);
+		(struct privsep_request){ .handler = &inspect_list_handler, .numbers = { after } },
+		reply);
 }
 
 /* The inode in a link such as "socket:[123]", or 0. */
@@ -154,7 +158,7 @@ static bool add_socket(DIR *folder, const char *name, uint64_t wanted, struct bu
 	return s.inode && s.inode == wanted;
 }
 
-int inspect_serve_sockets(const struct privsep_request *request, struct privsep_reply *reply)
+static int serve_sockets(const struct privsep_request *request, struct privsep_reply *reply)
 {
 	uint64_t only = request->numbers[1], wanted = request->numbers[2];
 	int fd = inspect_open(request->numbers[0], "fd", O_RDONLY | O_DIRECTORY);
@@ -181,52 +185,31 @@ int inspect_serve_sockets(const struct privsep_request *request, struct privsep_
 
 int inspect_sockets(uint32_t pid, uint32_t fd, uint32_t wanted, struct privsep_reply *reply)
 {
-	return privsep_ask((struct privsep_request){ .kind = PRIVSEP_PROCESS_SOCKETS,
+	return privsep_ask((struct privsep_request){ .handler = &inspect_sockets_handler,
 	                                             .numbers = { pid, fd, wanted } },
-	                   inspect_serve_sockets, reply);
+	                   reply);
 }
 
-/* The text has the modules' names, each ended by a NUL. The reply says only which was found. */
-int inspect_serve_markers(const struct privsep_request *request, struct privsep_reply *reply)
-{
-	struct framework_sign items[MARKERS_MAX];
-	struct framework_signs markers = { items, 0 };
-	uint64_t pid = request->numbers[0];
+const struct privsep_handler inspect_link_handler = {
+	.name = "process_link",
+	.serve = serve_link,
+	.capabilities = INSPECT_CAPABILITIES,
+};
 
-	for (struct bytes rest = request->text; rest.len;) {
-		struct bytes module = bytes_split(&rest, 0);
+const struct privsep_handler inspect_sockets_handler = {
+	.name = "process_sockets",
+	.serve = serve_sockets,
+	.capabilities = INSPECT_CAPABILITIES,
+};
 
-		if (!module.len || module.len > MODULE_NAME_MAX || markers.count == MARKERS_MAX)
-			return -EINVAL;
-		items[markers.count++] = (struct framework_sign){ .module = module };
-	}
-	if (!pid || pid > INT32_MAX || !markers.count)
-		return -EINVAL;
-	struct markers_result result = markers_find(
-		(uint32_t)pid, &markers,
-		(struct markers_limits){ LOOK_MAX_BYTES, timestamp_monotonic() + LOOK_MAX_TIME });
-	const uint32_t answer[] = { result.outcome, (uint32_t)result.index };
-	buffer_add(&reply->data, bytes_make(answer, sizeof(answer)));
-	return 0;
-}
+const struct privsep_handler inspect_facts_handler = {
+	.name = "process_facts",
+	.serve = serve_facts,
+	.capabilities = INSPECT_CAPABILITIES,
+};
 
-struct markers_result inspect_markers(uint32_t pid, const struct framework_signs *markers)
-{
-	uint32_t answer[] = { MARKERS_FAILED, (uint32_t)markers->count };
-	struct privsep_reply reply = { 0 };
-	struct buffer names = { 0 };
-
-	for (size_t i = 0; i < markers->count; i++) {
-		buffer_add(&names, markers->items[i].module);
-		buffer_add_byte(&names, 0);
-	}
-	const struct privsep_request request = { .kind = PRIVSEP_PROCESS_MARKERS,
-		                                 .numbers = { pid },
-		                                 .text = buffer_bytes(&names) };
-	if (!names.failed && !privsep_ask(request, inspect_serve_markers, &reply) &&
-	    reply.data.len == sizeof(answer))
-		memcpy(answer, reply.data.p, sizeof(answer));
-	privsep_reply_free(&reply);
-	buffer_free(&names);
-	return (struct markers_result){ (enum markers_outcome)answer[0], answer[1] };
-}
+const struct privsep_handler inspect_list_handler = {
+	.name = "process_list",
+	.serve = serve_list,
+	.capabilities = INSPECT_CAPABILITIES,
+};

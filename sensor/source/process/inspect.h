@@ -1,12 +1,16 @@
 /*
- * What only root may learn of another user's process. Each question goes to the privileged process
- * if there is one, and the inspect_serve functions are what it runs. They trust no argument.
+ * Reads the parts of /proc that only root may read of another user's process. Each call is a
+ * request to the privileged process, if there is one.
  */
 #ifndef STRAYFLOW_SOURCE_PROCESS_INSPECT_H
 #define STRAYFLOW_SOURCE_PROCESS_INSPECT_H
 
+#include <linux/capability.h>
+
 #include "privsep/privsep.h"
-#include "source/process/markers.h"
+
+/* What it takes to read the /proc folder of another user's process. */
+#define INSPECT_CAPABILITIES (1ULL << CAP_DAC_READ_SEARCH | 1ULL << CAP_SYS_PTRACE)
 
 enum inspect_link {
 	INSPECT_EXECUTABLE,
@@ -38,13 +42,11 @@ int inspect_sockets(uint32_t pid, uint32_t fd, uint32_t wanted, struct privsep_r
 int inspect_facts(uint32_t pid, enum inspect_facts file, struct privsep_reply *reply);
 /* The reply's data is an array of the next uint32_t pids above `after`; full if more follow. */
 int inspect_list(uint32_t after, struct privsep_reply *reply);
-/* As markers_find(), within LOOK_MAX_BYTES and LOOK_MAX_TIME. */
-struct markers_result inspect_markers(uint32_t pid, const struct framework_signs *markers);
+/* The privileged halves of the four functions above. */
+extern const struct privsep_handler inspect_link_handler, inspect_sockets_handler,
+	inspect_facts_handler, inspect_list_handler;
 
-privsep_serve_fn inspect_serve_link, inspect_serve_sockets, inspect_serve_markers,
-	inspect_serve_facts, inspect_serve_list;
-
-/* For those who serve: /proc/PID/name, opened, or a negative errno. */
+/* For handlers: opens /proc/PID/name. A descriptor, or a negative errno. */
 int inspect_open(uint64_t pid, const char *name, int flags);
 
 #endif

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 
 #include "source/process/ebpf.h"
-#include "source/process/fallback.h"
+#include "source/process/procfs_backend.h"
 
 struct proc {
 	struct backend_context context;
 	/* One of the two. */
 	struct ebpf *ebpf;
-	struct fallback *fallback;
+	struct procfs_backend *procfs_backend;
 	bool fell_back;
 	struct error fallback_reason;
 	struct process *answers[2]; /* held for the caller of the last look-up */
@@ -24,7 +24,7 @@ static int open_backend(struct proc *p, struct error *error)
 	if (wanted == PROC_AUTO && ebpf_open(&p->ebpf, &p->context, &p->fallback_reason) == 0)
 		return 0;
 	p->fell_back = wanted == PROC_AUTO;
-	return fallback_open(&p->fallback, &p->context, error);
+	return procfs_backend_open(&p->procfs_backend, &p->context, error);
 }
 
 int proc_open(struct proc **out, const struct proc_options *options, struct error *error)
@@ -35,7 +35,8 @@ int proc_open(struct proc **out, const struct proc_options *options, struct erro
 		return error_no_memory(error);
 	p->context.options = *options;
 	p->context.stats = proc_stats_register(options->counters);
-	looks_init(&p->context.looks, &p->context.frameworks.markers, p->context.stats);
+	memory_scan_init(&p->context.memory_scan, &p->context.frameworks.memory_modules,
+	                 p->context.stats);
 	int err = p->context.stats && processes_init(&p->context.processes, p->context.stats) == 0
 	                  ? netlink_open(&p->context.netlink, error)
 	                  : error_no_memory(error);
@@ -56,9 +57,12 @@ int proc_start(struct proc *p, struct error *error)
 {
 	int err = p->ebpf ? ebpf_start(p->ebpf, error) : 0;
 
-	/* procfs meets the older processes only at their first sockets, and needs the time then. */
+	/*
+	 * The procfs back end first sees an older process when it uses a socket, so it keeps the
+	 * time that is set aside for scanning their memory.
+	 */
 	if (p->ebpf)
-		p->context.looks.at_start = 0;
+		p->context.memory_scan.startup_time = 0;
 	return err;
 }
 
@@ -67,7 +71,7 @@ void proc_close(struct proc *p)
 	if (!p)
 		return;
 	ebpf_close(p->ebpf);
-	fallback_close(p->fallback);
+	procfs_backend_close(p->procfs_backend);
 	for (size_t i = 0; i < COUNT_OF(p->answers); i++)
 		process_release(p->answers[i]);
 	processes_free(&p->context.processes);
@@ -130,8 +134,8 @@ void proc_poll(struct proc *p, int64_t until)
 static struct end_owner find_end(struct proc *p, const struct socket_key *key, int64_t now,
                                  struct process **held)
 {
-	struct end_owner owner =
-		p->ebpf ? ebpf_find(p->ebpf, key, now) : fallback_find(p->fallback, key);
+	struct end_owner owner = p->ebpf ? ebpf_find(p->ebpf, key, now)
+	                                 : procfs_backend_find(p->procfs_backend, key);
 
 	process_hold(owner.process);
 	process_release(*held);

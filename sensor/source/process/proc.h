@@ -5,47 +5,19 @@
 #ifndef STRAYFLOW_SOURCE_PROCESS_PROC_H
 #define STRAYFLOW_SOURCE_PROCESS_PROC_H
 
-#include "base/counters.h"
 #include "base/error.h"
-#include "event/packet.h"
+#include "source/process/options.h"
 
 /* The kernel batches its wake-ups, so call proc_poll() at least this often. */
 #define PROC_POLL_MILLISECONDS 50
-
-enum proc_backend {
-	PROC_AUTO, /* eBPF if it can be had, else procfs */
-	PROC_EBPF,
-	PROC_PROCFS,
-};
-
-/* An agent framework. The names are dotted ones of Python's. */
-struct proc_framework {
-	struct bytes name;
-	const struct bytes *imports; /* packages, any of which shows it */
-	size_t import_count;
-	const struct bytes *markers; /* modules to look for in the memory of older processes */
-	size_t marker_count;
-};
-
-struct proc_options {
-	const char *cgroup; /* a cgroup2 folder, whose subtree is watched; NULL: the whole host */
-	enum proc_backend backend;
-	/* Only eBPF makes notices and events. The callbacks may call proc_lookup(). */
-	void (*notice)(void *context, const struct socket_event *notice);
-	void *notice_context;
-	struct event_sink events; /* gets a `process` event for each exec */
-	bool exec_events;         /* false: none is made */
-	struct counters *counters;
-	/* Copied. A process that imports several is named after the first. */
-	const struct proc_framework *frameworks;
-	size_t framework_count;
-};
 
 struct proc;
 
 /* Needs root, and reads nothing that a process controls. */
 int proc_open(struct proc **out, const struct proc_options *options, struct error *error);
-/* Learns of the processes that are running. Call it next. From here on, no privilege is needed. */
+/*
+ * Reads the processes that are already running. Call it after proc_open(); it needs no privilege.
+ */
 int proc_start(struct proc *p, struct error *error);
 void proc_close(struct proc *p); /* accepts NULL */
 
@@ -53,9 +25,9 @@ void proc_close(struct proc *p); /* accepts NULL */
 enum proc_backend proc_backend(const struct proc *p);
 /* Why PROC_AUTO did not get eBPF, for a person; otherwise NULL. */
 const char *proc_fallback_reason(const struct proc *p);
-/* For the other probes of this folder. */
+/* The table of processes, for other sources whose kernel records name a process. */
 struct processes *proc_processes(struct proc *p);
-/* For when the rules have changed. */
+/* Turns `process` events on or off, as when the rules have changed. */
 void proc_set_exec_events(struct proc *p, bool wanted);
 /* Applies to later imports. After an error the old table stays. */
 int proc_set_frameworks(struct proc *p, const struct proc_framework *frameworks, size_t count,

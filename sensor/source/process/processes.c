@@ -128,15 +128,15 @@ struct process_entry *processes_put(struct processes *t, const struct process_ke
 	return e;
 }
 
-struct process_entry *processes_mark(struct processes *t, struct process_entry *e,
-                                     const struct framework_sign *sign)
+struct process_entry *processes_set_framework(struct processes *t, struct process_entry *e,
+                                              const struct framework_indicator *indicator)
 {
-	if (!sign)
+	if (!indicator)
 		return e;
 	struct process_facts facts = e->process->facts;
 
-	facts.framework = sign->framework;
-	facts.evidence = sign->evidence;
+	facts.framework = indicator->framework;
+	facts.evidence = indicator->evidence;
 	return processes_put(t, &e->key, facts, e->execs);
 }
 

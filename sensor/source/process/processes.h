@@ -20,7 +20,7 @@ struct process_entry {
 	struct process *process; /* replaced when it changes, never altered */
 	uint64_t execs;
 	bool dead;
-	bool looked_at; /* procfs: its memory has been searched */
+	bool memory_scanned; /* procfs: its memory has been searched */
 };
 
 struct processes {
@@ -45,9 +45,9 @@ struct process_entry *processes_find(struct processes *t, const struct process_k
  */
 struct process_entry *processes_put(struct processes *t, const struct process_key *key,
                                     struct process_facts facts, uint64_t execs);
-/* Names the process's framework, unless the sign is NULL. Otherwise like processes_put(). */
-struct process_entry *processes_mark(struct processes *t, struct process_entry *e,
-                                     const struct framework_sign *sign);
+/* Sets the process's framework, unless `indicator` is NULL. Otherwise like processes_put(). */
+struct process_entry *processes_set_framework(struct processes *t, struct process_entry *e,
+                                              const struct framework_indicator *indicator);
 void processes_exit(struct processes *t, const struct process_key *key);
 
 #endif

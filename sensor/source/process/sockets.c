@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 /* Entries with one hash that a search looks at, so that many on one port cannot slow it. */
-#define MAX_ALIKE 256
+#define MAX_CHAIN 256
 
 static struct socket_entry *entry_of(struct table_node *node)
 {
@@ -72,7 +72,7 @@ struct socket_entry *sockets_get(struct sockets *t, const struct socket_key *key
 {
 	struct table_node *n = table_find(&t->table, hash_of(t, key));
 
-	for (int i = 0; n && i < MAX_ALIKE; i++, n = table_find_next(n))
+	for (int i = 0; n && i < MAX_CHAIN; i++, n = table_find_next(n))
 		if (socket_has_id(entry_of(n), id) && same_ends(&entry_of(n)->key, key))
 			return entry_of(n);
 	return NULL;
@@ -114,7 +114,7 @@ void socket_set_owner(struct socket_entry *e, const struct process_key *key, str
 
 void sockets_close(struct sockets *t, struct socket_entry *e, int64_t now)
 {
-	if (e->announced)
+	if (e->reported)
 		remove_entry(t, e);
 	else if (!e->expires)
 		e->expires = now + SOCKET_LINGER;
@@ -163,7 +163,7 @@ static void consider(struct sockets *t, const struct socket_key *key, struct sea
 {
 	struct table_node *n = table_find(&t->table, hash_of(t, key));
 
-	for (int i = 0; n && i < MAX_ALIKE; i++, n = table_find_next(n)) {
+	for (int i = 0; n && i < MAX_CHAIN; i++, n = table_find_next(n)) {
 		int r = s->for_v4 && entry_of(n)->v6_only ? 0
 		                                          : rank(entry_of(n), key, s->id, s->now);
 

@@ -1,6 +1,6 @@
 /*
- * The watched sockets, by their endpoints, for flows that began without a notice. When the table
- * is full, the longest unused one goes.
+ * The watched sockets, by their endpoints, for flows that had no socket event. When the table is
+ * full, the longest unused one goes.
  */
 #ifndef STRAYFLOW_SOURCE_PROCESS_SOCKETS_H
 #define STRAYFLOW_SOURCE_PROCESS_SOCKETS_H
@@ -35,7 +35,7 @@ struct socket_entry {
 	struct process *process; /* the owner as last known */
 	enum direction direction;
 	bool v6_only;
-	bool announced;  /* its flow has had a notice */
+	bool reported;   /* a socket event has been sent for it */
 	int64_t seen;    /* when it was last known to exist */
 	int64_t expires; /* 0 while it is open */
 };

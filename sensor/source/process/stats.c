@@ -13,7 +13,7 @@ static const struct counter_def defs[PROC_STAT_COUNT] = {
 	[PROC_STAT_SOCKETS] = { "sockets", COUNTER_GAUGE, "sockets known" },
 	[PROC_STAT_SOCKETS_EVICTED] = { "sockets_evicted", COUNTER_TOTAL,
 	                                "sockets forgotten because their table was full" },
-	[PROC_STAT_ATTEMPTS_DROPPED] = { "connect_attempts_dropped", COUNTER_LOSS,
+	[PROC_STAT_CONNECTS_DROPPED] = { "connect_attempts_dropped", COUNTER_LOSS,
 	                                 "connect calls whose result is not known" },
 	[PROC_STAT_LOOKUPS] = { "owner_lookups", COUNTER_TOTAL, "searches for a flow's process" },
 	[PROC_STAT_LOOKUPS_MISSED] = { "owner_lookups_missed", COUNTER_TOTAL,
@@ -23,15 +23,17 @@ static const struct counter_def defs[PROC_STAT_COUNT] = {
 	                              "scans left out to stay within their share of time" },
 	[PROC_STAT_IMPORTS] = { "framework_imports", COUNTER_TOTAL,
 	                        "imports of agent frameworks' packages" },
-	[PROC_STAT_LOOKS] = { "memory_looks", COUNTER_TOTAL,
-	                      "Python processes whose memory was searched for a framework" },
-	[PROC_STAT_LOOKS_CUT] = { "memory_looks_cut", COUNTER_TOTAL,
-	                          "searches of memory that reached their limit of bytes or time" },
-	[PROC_STAT_LOOKS_SKIPPED] = { "memory_looks_skipped", COUNTER_TOTAL,
-	                              "searches of memory left out to stay within their share of "
-	                              "time" },
-	[PROC_STAT_LOOKS_FAILED] = { "memory_looks_failed", COUNTER_TOTAL,
-	                             "processes whose memory could not be read" },
+	[PROC_STAT_MEMORY_SCANS] = { "memory_looks", COUNTER_TOTAL,
+	                             "Python processes whose memory was searched for a framework" },
+	[PROC_STAT_MEMORY_SCANS_CUT] = { "memory_looks_cut", COUNTER_TOTAL,
+	                                 "searches of memory that reached their limit of bytes or "
+	                                 "time" },
+	[PROC_STAT_MEMORY_SCANS_SKIPPED] = { "memory_looks_skipped", COUNTER_TOTAL,
+	                                     "searches of memory left out to stay within their "
+	                                     "share of "
+	                                     "time" },
+	[PROC_STAT_MEMORY_SCANS_FAILED] = { "memory_looks_failed", COUNTER_TOTAL,
+	                                    "processes whose memory could not be read" },
 	[PROC_STAT_FAILURES] = { "attribution_failures", COUNTER_LOSS,
 	                         "allocations, scans and kernel records that failed in "
 	                         "attribution" },

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "source/tls/libssl_plan.h"
 
 #define FAILURES_ONE_IN 20
 
@@ -19,7 +20,7 @@ static bool is_among(const struct tls_file *files, size_t count, const struct tl
 }
 
 /* The copy is sealed, so nobody can change or shorten it meanwhile. */
-static int plan_from_copy(int copy, struct tls_plan *plan)
+static int plan_from_copy(int copy, struct libssl_plan *plan)
 {
 	struct stat info;
 
@@ -29,32 +30,42 @@ static int plan_from_copy(int copy, struct tls_plan *plan)
 	void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, copy, 0);
 	if (bytes == MAP_FAILED)
 		return -errno;
-	bool found = tls_hooks_plan(bytes_make(bytes, size), plan);
+	bool found = libssl_plan_make(bytes_make(bytes, size), plan);
 	munmap(bytes, size);
 	return found ? 0 : -ENOEXEC;
+}
+
+static int attach(struct tls_libraries *l, const struct libssl_plan *plan, const int *perf_events)
+{
+	struct tls_uprobe uprobes[TLS_MAX_SITES] = { 0 };
+
+	for (size_t i = 0; i < plan->count; i++)
+		uprobes[i] = (struct tls_uprobe){ perf_events[i], plan->functions[i],
+			                          plan->sites[i].at_return };
+	return tls_hooks_probe(l->hooks, uprobes, plan->count);
 }
 
 static int probe_file(struct tls_libraries *l, uint32_t pid, const struct tls_file *file,
                       struct privsep_reply *reply)
 {
-	struct privsep_request request = { .kind = PRIVSEP_LIBRARY_COPY,
+	struct privsep_request request = { .handler = &libssl_copy_handler,
 		                           .numbers = { pid },
 		                           .text = bytes_of(file->id) };
 	struct libssl_identity identity;
-	struct tls_plan plan = { 0 };
+	struct libssl_plan plan = { 0 };
 
 	if (l->probes == TLS_MAX_LIBRARIES)
 		return -ENOSPC;
-	int err = privsep_ask(request, inspect_serve_libssl_copy, reply);
+	int err = privsep_ask(request, reply);
 	if (err || (err = plan_from_copy(reply->fds[0], &plan)))
 		return err;
 	memcpy(&identity, reply->data.p, sizeof(identity));
-	request.kind = PRIVSEP_LIBRARY_PROBE;
+	request.handler = &libssl_probe_handler;
 	request.numbers[1] = identity.device;
 	request.numbers[2] = identity.inode;
 	request.more = bytes_make(plan.sites, plan.count * sizeof(*plan.sites));
-	err = privsep_ask(request, inspect_serve_libssl_probe, reply);
-	return err ? err : tls_hooks_probe(l->hooks, &plan, reply->fds);
+	err = privsep_ask(request, reply);
+	return err ? err : attach(l, &plan, reply->fds);
 }
 
 static const char *explain(int err)
@@ -95,7 +106,7 @@ static bool probe(struct tls_libraries *l, uint32_t pid, const struct tls_file *
 		log_info("reading agents' TLS through %.*s", BYTES_ARG(path));
 		return true;
 	}
-	budget_spend(&l->failures, began, timestamp_monotonic());
+	duty_cycle_charge(&l->failures, began, timestamp_monotonic());
 	if (err == -ESRCH)
 		return false;
 	if (l->refusals < TLS_MAX_REFUSED)
@@ -115,8 +126,8 @@ static bool is_known(const struct tls_libraries *l, const struct tls_file *file)
 static int search_once(struct tls_libraries *l, uint32_t pid, bool *missed)
 {
 	int err = privsep_ask(
-		(struct privsep_request){ .kind = PRIVSEP_LIBRARY_LIST, .numbers = { pid } },
-		inspect_serve_libssl_list, &l->list);
+		(struct privsep_request){ .handler = &libssl_list_handler, .numbers = { pid } },
+		&l->list);
 
 	*missed = false;
 	for (struct bytes rest = buffer_bytes(&l->list.data); rest.len;) {
@@ -126,7 +137,7 @@ static int search_once(struct tls_libraries *l, uint32_t pid, bool *missed)
 		snprintf(file.id, sizeof(file.id), "%.*s", BYTES_ARG(id));
 		if (is_known(l, &file))
 			continue;
-		if (!budget_allows(&l->failures, timestamp_monotonic()))
+		if (!duty_cycle_allows(&l->failures, timestamp_monotonic()))
 			return -EAGAIN;
 		*missed |= !probe(l, pid, &file, path);
 	}

@@ -4,7 +4,8 @@
 
 #include "base/counters.h"
 #include "kernel/tls_hooks.h"
-#include "source/process/budget.h"
+#include "privsep/privsep.h"
+#include "source/process/duty_cycle.h"
 
 #define TLS_MAX_REFUSED 64
 
@@ -13,14 +14,14 @@ struct tls_file {
 	char id[48];
 };
 
-/* Start with zeroes but for the first three. */
+/* Set `hooks` and the two counters, and zero the rest. */
 struct tls_libraries {
 	struct tls_hooks *hooks;
 	struct counter *probed_count, *refused_count;
 	struct tls_file probed[TLS_MAX_LIBRARIES];
 	struct tls_file refused[TLS_MAX_REFUSED]; /* the latest, which are not tried again */
 	size_t probes, refusals;
-	struct budget failures; /* the time that is spent on files that give no probes */
+	struct duty_cycle failures; /* the time that is spent on files that give no probes */
 	struct privsep_reply list;
 };
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "source/process/budget.h"
+#include "source/process/duty_cycle.h"
 #include "source/process/processes.h"
 #include "source/tls/tls_libraries.h"
 
@@ -16,7 +16,7 @@ enum {
 	AGENTS_UNREAD,
 	BYTES_READ,
 	BYTES_LOST,
-	NOTES_LOST,
+	RECORDS_LOST,
 	OWNERLESS,
 	HTTP2
 };
@@ -29,8 +29,8 @@ static const struct counter_def counter_defs[] = {
 	                    "failed tries to start reading an agent's TLS" },
 	[BYTES_READ] = { "tls_bytes", COUNTER_TOTAL, "bytes read inside TLS" },
 	[BYTES_LOST] = { "tls_bytes_lost", COUNTER_LOSS, "bytes inside TLS that were not copied" },
-	[NOTES_LOST] = { "tls_notes_lost", COUNTER_LOSS,
-	                 "loads of libssl and ends of TLS sessions that were missed" },
+	[RECORDS_LOST] = { "tls_notes_lost", COUNTER_LOSS,
+	                   "loads of libssl and ends of TLS sessions that were missed" },
 	[OWNERLESS] = { "tls_bytes_ownerless", COUNTER_LOSS,
 	                "bytes inside TLS whose process was not known" },
 	[HTTP2] = { "tls_sessions_http2", COUNTER_LOSS, "TLS sessions skipped for being HTTP/2" },
@@ -42,7 +42,7 @@ struct tls_probes {
 	struct processes *processes;
 	struct tls_hooks hooks;
 	struct tls_libraries libraries;
-	struct budget sweeps;
+	struct duty_cycle sweeps;
 	int64_t next_sweep;
 };
 
@@ -93,20 +93,26 @@ static bool is_agent(const struct tls_probes *t, const struct process_entry *e)
 	       t->options.is_agent(t->options.context, e->process);
 }
 
-/* The kernel removes a mark at exit, so one that came too late for that is removed here. */
+/*
+ * Adds the process to the kernel's map of agents, and probes its libraries. The kernel removes the
+ * entry at exit; if the process had exited already, that is done here.
+ */
 static void start_reading(struct tls_probes *t, const struct process_entry *e)
 {
 	int err = tls_hooks_mark(&t->hooks, &e->key);
 
 	if (!err)
 		err = tls_libraries_search(&t->libraries, e->process->facts.pid);
-	if (err == -ESRCH || err == -EAGAIN) /* a later sweep finds one with no mark */
+	if (err == -ESRCH || err == -EAGAIN) /* the periodic search tries it again */
 		tls_hooks_unmark(&t->hooks, &e->key);
 	if (err && err != -ESRCH)
 		counter_add(&t->counters[AGENTS_UNREAD], 1);
 }
 
-/* These do not wait for the packets of their time: the first request is milliseconds away. */
+/*
+ * Loads of libssl are handled at once, not in order of time: the first request is milliseconds
+ * away.
+ */
 static void take_loads(struct tls_probes *t)
 {
 	struct bytes record;
@@ -124,8 +130,8 @@ static void take_loads(struct tls_probes *t)
 }
 
 /*
- * Finds those that were running at the start, and those that became agents with libssl loaded.
- * Asking about every process is dear, so between times only those with a framework are tried.
+ * Finds agents that ran before the sensor, or became agents with libssl already loaded. Testing
+ * every process is costly, so most rounds test only those with a framework.
  */
 static void sweep(struct tls_probes *t)
 {
@@ -133,7 +139,7 @@ static void sweep(struct tls_probes *t)
 
 	if (began < t->next_sweep)
 		return;
-	bool all = budget_allows(&t->sweeps, began);
+	bool all = duty_cycle_allows(&t->sweeps, began);
 	for (struct table_node *n = t->processes->live.oldest; n; n = n->newer) {
 		const struct process_entry *e = CONTAINER_OF(n, struct process_entry, node);
 
@@ -142,7 +148,7 @@ static void sweep(struct tls_probes *t)
 			start_reading(t, e);
 	}
 	if (all)
-		budget_spend(&t->sweeps, began, timestamp_monotonic());
+		duty_cycle_charge(&t->sweeps, began, timestamp_monotonic());
 	t->next_sweep = began + SWEEP_EVERY;
 }
 
@@ -162,7 +168,7 @@ static struct endpoint endpoint_of(const __u32 address[4], uint16_t port)
 	return (struct endpoint){ address_v6((const uint8_t *)address), port };
 }
 
-static void hand_on(struct tls_probes *t, const struct tls_record *r, int64_t time)
+static void emit_piece(struct tls_probes *t, const struct tls_record *r, int64_t time)
 {
 	static const enum plaintext_kind kinds[] = { [TLS_RECORD_WRITTEN] = PLAINTEXT_WRITTEN,
 		                                     [TLS_RECORD_READ] = PLAINTEXT_READ,
@@ -197,7 +203,7 @@ void tls_probes_poll(struct tls_probes *t, int64_t until)
 	struct bytes record;
 
 	copy_count(&t->counters[BYTES_LOST], &t->hooks.shared->lost_bytes);
-	copy_count(&t->counters[NOTES_LOST], &t->hooks.shared->lost_notes);
+	copy_count(&t->counters[RECORDS_LOST], &t->hooks.shared->lost_records);
 	copy_count(&t->counters[HTTP2], &t->hooks.shared->http2);
 	if (!kernel_ring_is_empty(&t->hooks.plaintext))
 		boot_clock_update(&t->processes->clock);
@@ -208,7 +214,7 @@ void tls_probes_poll(struct tls_probes *t, int64_t until)
 		if (time > until)
 			break;
 		proc_poll(t->options.proc, time);
-		hand_on(t, r, time);
+		emit_piece(t, r, time);
 		kernel_ring_consume(&t->hooks.plaintext, record);
 	}
 }

@@ -6,7 +6,7 @@
 #include "source/process/proc.h"
 
 struct tls_probes_options {
-	struct proc *proc; /* must use eBPF, and outlive the tap */
+	struct proc *proc; /* must use eBPF, and outlive the probes */
 	const char *cgroup;
 	bool (*is_agent)(void *context, struct process *process);
 	void (*piece)(void *context, const struct plaintext_piece *piece);

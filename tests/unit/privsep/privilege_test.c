@@ -19,11 +19,14 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "privsep/monitor.h"
+#include "daemon/privilege_handlers.h"
+#include "detect/rulefile.h"
+#include "privsep/file_handlers.h"
 #include "privsep/privsep_files.h"
 #include "privsep/syscall_filter.h"
 #include "source/process/inspect.h"
-#include "source/tls/inspect_libssl.h"
+#include "source/process/memory_scan.h"
+#include "source/tls/libssl_handlers.h"
 #include "support/scratch.h"
 
 #define STRANGER 4242
@@ -59,16 +62,17 @@ static int start(void **state, bool inspects)
 	assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
 	f->server = fork();
 	if (!f->server) {
-		struct grants g = { .processes = inspects, .libraries = inspects };
+		struct monitor m = { .rows = privilege_handlers,
+			             .features = inspects ? PRIVILEGE_PROCESSES | PRIVILEGE_TLS : 0,
+			             .grants.is_settings_file = rulefile_wanted };
 
 		close(ends[0]);
-		grants_add(&g, GRANT_SETTINGS, "rules");
-		grants_add(&g, GRANT_LOG, "logs/*/access.log");
-		grants_add(&g, GRANT_OUTPUT, "out/alerts");
-		if (syscall_filter_enter(inspects ? SANDBOX_PRIVILEGED_WITH_PROBES
-		                                  : SANDBOX_PRIVILEGED))
+		grants_add(&m.grants, GRANT_SETTINGS, "rules");
+		grants_add(&m.grants, GRANT_LOG, "logs/*/access.log");
+		grants_add(&m.grants, GRANT_OUTPUT, "out/alerts");
+		if (monitor_confine(&m))
 			_exit(1);
-		monitor_serve(&g, ends[1]);
+		monitor_serve(&m, ends[1]);
 		_exit(0);
 	}
 	close(ends[1]);
@@ -106,22 +110,22 @@ static int stop(void **state)
 static int status_of(struct privsep_request request)
 {
 	struct privsep_reply reply = { 0 };
-	int err = privsep_ask(request, NULL, &reply);
+	int err = privsep_ask(request, &reply);
 
 	privsep_reply_free(&reply);
 	return err;
 }
 
-static int ask(enum privsep_kind kind, const char *path, uint64_t number)
+static int ask(const struct privsep_handler *handler, const char *path, uint64_t number)
 {
 	return status_of((struct privsep_request){
-		.kind = kind, .numbers = { number }, .text = bytes_of(path) });
+		.handler = handler, .numbers = { number }, .text = bytes_of(path) });
 }
 
 static int ask_rename(const char *from, const char *to)
 {
 	return status_of((struct privsep_request){
-		.kind = PRIVSEP_RENAME, .text = bytes_of(from), .more = bytes_of(to) });
+		.handler = &file_rename_handler, .text = bytes_of(from), .more = bytes_of(to) });
 }
 
 static void only_granted_files_are_read(void **state)
@@ -146,23 +150,24 @@ static void only_granted_files_are_read(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < COUNT_OF(granted); i++) {
-		struct privsep_request r = { .kind = PRIVSEP_OPEN, .text = bytes_of(granted[i]) };
+		struct privsep_request r = { .handler = &file_open_handler,
+			                     .text = bytes_of(granted[i]) };
 
 		make(granted[i]);
-		assert_int_equal(privsep_ask(r, NULL, &reply), 0);
+		assert_int_equal(privsep_ask(r, &reply), 0);
 		assert_int_equal(file_read_fd(reply.fds[0], 100, &text), 0);
 		assert_string_equal(buffer_text(&text), granted[i]);
 	}
 	for (size_t i = 0; i < COUNT_OF(others); i++) {
 		make(others[i]);
-		assert_int_equal(ask(PRIVSEP_OPEN, others[i], O_RDONLY), -ENXIO);
+		assert_int_equal(ask(&file_open_handler, others[i], O_RDONLY), -ENXIO);
 	}
-	assert_int_equal(ask(PRIVSEP_LIST, "logs", 0), 0);
-	assert_int_equal(ask(PRIVSEP_LIST, ".", 0), -ENXIO);
-	assert_int_equal(ask(PRIVSEP_LIST, "out", 0), -ENXIO);
-	assert_int_equal(ask(PRIVSEP_STAT, "secret.yml", 1), -ENXIO);
-	assert_int_equal(ask(PRIVSEP_OPEN, "rules", O_RDONLY), -ENXIO);
-	assert_int_equal(ask(PRIVSEP_OPEN, "rules/a/b.yml", O_PATH), -EINVAL);
+	assert_int_equal(ask(&file_list_handler, "logs", 0), 0);
+	assert_int_equal(ask(&file_list_handler, ".", 0), -ENXIO);
+	assert_int_equal(ask(&file_list_handler, "out", 0), -ENXIO);
+	assert_int_equal(ask(&file_stat_handler, "secret.yml", 1), -ENXIO);
+	assert_int_equal(ask(&file_open_handler, "rules", O_RDONLY), -ENXIO);
+	assert_int_equal(ask(&file_open_handler, "rules/a/b.yml", O_PATH), -EINVAL);
 	privsep_reply_free(&reply);
 	buffer_free(&text);
 }
@@ -176,19 +181,20 @@ static void only_outputs_are_changed(void **state)
 	make("rules/a.yml");
 	make("logs/web/access.log");
 	for (size_t i = 0; i < COUNT_OF(writes); i++) {
-		assert_int_equal(ask(PRIVSEP_OPEN, "rules/a.yml", writes[i]), -ENXIO);
-		assert_int_equal(ask(PRIVSEP_OPEN, "logs/web/access.log", writes[i]), -ENXIO);
+		assert_int_equal(ask(&file_open_handler, "rules/a.yml", writes[i]), -ENXIO);
+		assert_int_equal(ask(&file_open_handler, "logs/web/access.log", writes[i]), -ENXIO);
 	}
-	assert_int_equal(ask(PRIVSEP_UNLINK, "logs/web/access.log", 0), -ENXIO);
-	assert_int_equal(ask(PRIVSEP_OPEN, "out/alerts.sh", O_WRONLY | O_CREAT), -ENXIO);
-	assert_int_equal(ask(PRIVSEP_OPEN, "out/alerts", O_WRONLY | O_CREAT), 0);
-	assert_int_equal(ask(PRIVSEP_OPEN, "out/alerts", O_WRONLY | O_CREAT | O_EXCL), -EEXIST);
+	assert_int_equal(ask(&file_unlink_handler, "logs/web/access.log", 0), -ENXIO);
+	assert_int_equal(ask(&file_open_handler, "out/alerts.sh", O_WRONLY | O_CREAT), -ENXIO);
+	assert_int_equal(ask(&file_open_handler, "out/alerts", O_WRONLY | O_CREAT), 0);
+	assert_int_equal(ask(&file_open_handler, "out/alerts", O_WRONLY | O_CREAT | O_EXCL),
+	                 -EEXIST);
 	assert_int_equal(ask_rename("out/alerts", "rules/a.yml"), -ENXIO);
 	assert_int_equal(ask_rename("secret.yml", "out/alerts"), -ENXIO);
 	assert_int_equal(ask_rename("out/alerts", "out/alerts.1"), 0);
 	assert_int_equal(stat("out/alerts.1", &info), 0);
 	assert_int_equal(info.st_mode, S_IFREG | 0600);
-	assert_int_equal(ask(PRIVSEP_UNLINK, "out/alerts.1", 0), 0);
+	assert_int_equal(ask(&file_unlink_handler, "out/alerts.1", 0), 0);
 	assert_int_equal(access("out/alerts.1", F_OK), -1);
 }
 
@@ -205,36 +211,37 @@ static void links_and_pipes_lead_nowhere(void **state)
 	if (geteuid())
 		skip();
 	plant("../secret.yml", "rules/a.yml", 0);
-	assert_int_equal(ask(PRIVSEP_OPEN, "rules/a.yml", O_RDONLY), 0);
-	assert_int_equal(ask(PRIVSEP_OPEN, "rules/a.yml", O_NOFOLLOW), -ELOOP);
+	assert_int_equal(ask(&file_open_handler, "rules/a.yml", O_RDONLY), 0);
+	assert_int_equal(ask(&file_open_handler, "rules/a.yml", O_NOFOLLOW), -ELOOP);
 	plant("../secret.yml", "rules/b.yml", STRANGER);
-	assert_int_equal(ask(PRIVSEP_OPEN, "rules/b.yml", O_RDONLY), -ELOOP);
+	assert_int_equal(ask(&file_open_handler, "rules/b.yml", O_RDONLY), -ELOOP);
 	plant("b.yml", "rules/c.yml", 0);
-	assert_int_equal(ask(PRIVSEP_OPEN, "rules/c.yml", O_RDONLY), -ELOOP);
+	assert_int_equal(ask(&file_open_handler, "rules/c.yml", O_RDONLY), -ELOOP);
 	plant("..", "rules/up", STRANGER);
-	assert_int_equal(ask(PRIVSEP_OPEN, "rules/up/secret.yml", O_RDONLY), -ELOOP);
-	assert_int_equal(ask(PRIVSEP_LIST, "rules/up", 0), -ELOOP);
+	assert_int_equal(ask(&file_open_handler, "rules/up/secret.yml", O_RDONLY), -ELOOP);
+	assert_int_equal(ask(&file_list_handler, "rules/up", 0), -ELOOP);
 	plant("loop.yml", "rules/loop.yml", 0);
-	assert_int_equal(ask(PRIVSEP_OPEN, "rules/loop.yml", O_RDONLY), -ELOOP);
+	assert_int_equal(ask(&file_open_handler, "rules/loop.yml", O_RDONLY), -ELOOP);
 	plant("/proc/self/environ", "rules/d.yml", 0);
-	assert_int_equal(ask(PRIVSEP_OPEN, "rules/d.yml", O_RDONLY), -ENXIO);
+	assert_int_equal(ask(&file_open_handler, "rules/d.yml", O_RDONLY), -ENXIO);
 	assert_int_equal(mkfifo("rules/pipe.yml", 0600), 0);
-	assert_int_equal(ask(PRIVSEP_OPEN, "rules/pipe.yml", O_RDONLY), -ENXIO);
+	assert_int_equal(ask(&file_open_handler, "rules/pipe.yml", O_RDONLY), -ENXIO);
 
 	plant("../new", "out/alerts", STRANGER);
 	assert_int_equal(privsep_open("out/alerts", O_WRONLY | O_CREAT), -1);
 	assert_int_equal(access("new", F_OK), -1);
 	assert_int_equal(chmod("logs/web", 0777), 0);
 	assert_int_equal(link("secret.yml", "logs/web/access.log"), 0);
-	assert_int_equal(ask(PRIVSEP_OPEN, "logs/web/access.log", O_RDONLY), -EMLINK);
+	assert_int_equal(ask(&file_open_handler, "logs/web/access.log", O_RDONLY), -EMLINK);
 	assert_int_equal(unlink("logs/web/access.log"), 0);
 	plant("../../secret.yml", "roots-link", 0);
 	assert_int_equal(link("roots-link", "logs/web/access.log"), 0);
-	assert_int_equal(ask(PRIVSEP_OPEN, "logs/web/access.log", O_RDONLY), -EMLINK);
+	assert_int_equal(ask(&file_open_handler, "logs/web/access.log", O_RDONLY), -EMLINK);
 	assert_int_equal(unlink("logs/web/access.log"), 0);
 
 	assert_int_equal(chown("secret.yml", STRANGER, STRANGER), 0);
-	assert_int_equal(ask(PRIVSEP_OPEN, "rules/b.yml", O_RDONLY), 0); /* now it is their own */
+	assert_int_equal(ask(&file_open_handler, "rules/b.yml", O_RDONLY),
+	                 0); /* now it is their own */
 }
 
 static void capabilities_open_no_file_in_a_pipe_s_place(void **state)
@@ -272,7 +279,7 @@ static int status_of_message(const struct fixture *f, struct bytes message)
 
 static void malformed_requests_are_refused(void **state)
 {
-	struct privsep_request r = { .kind = PRIVSEP_STAT, .text = BYTES("rules") };
+	struct privsep_request r = { .handler = &file_stat_handler, .text = BYTES("rules") };
 	struct buffer message = { 0 };
 	static const uint8_t zeroes[PRIVSEP_MAX_DATA];
 
@@ -284,14 +291,26 @@ static void malformed_requests_are_refused(void **state)
 	assert_int_equal(status_of_message(*state, buffer_bytes(&message)), -EBADMSG);
 	buffer_free(&message);
 
-	assert_int_equal(ask(PRIVSEP_KIND_COUNT, "rules", 0), -EBADMSG);
-	assert_int_equal(ask(PRIVSEP_STAT, "", 0), -EINVAL);
+	assert_int_equal(ask(&(struct privsep_handler){ .name = "file_ope" }, "rules", 0),
+	                 -EBADMSG);
+	assert_int_equal(ask(&file_stat_handler, "", 0), -EINVAL);
 	r.more = bytes_make(zeroes, sizeof(zeroes));
 	assert_int_equal(status_of(r), -EBADMSG);
-	r = (struct privsep_request){ .kind = PRIVSEP_OPEN, .text = BYTES("rules/key\0.yml") };
+	r = (struct privsep_request){ .handler = &file_open_handler,
+		                      .text = BYTES("rules/key\0.yml") };
 	assert_int_equal(status_of(r), -EINVAL);
-	for (unsigned kind = PRIVSEP_PROCESS_LINK; kind < PRIVSEP_KIND_COUNT; kind++)
-		assert_int_equal(ask(kind, "", (uint64_t)getpid()), -EPERM);
+	for (const struct monitor_row *row = privilege_handlers; row->handler; row++)
+		assert_int_equal(ask(row->handler, "", (uint64_t)getpid()) == -EPERM,
+		                 !bytes_starts(bytes_of(row->handler->name), BYTES("file_")));
+}
+
+static void each_handler_has_a_name_of_its_own(void **state)
+{
+	(void)state;
+	for (const struct monitor_row *a = privilege_handlers; a->handler; a++)
+		for (const struct monitor_row *b = a + 1; b->handler; b++)
+			assert_memory_not_equal(a->handler->name, b->handler->name,
+			                        PRIVSEP_NAME_SIZE);
 }
 
 static void a_process_shows_only_links_and_sockets(void **state)
@@ -306,8 +325,8 @@ static void a_process_shows_only_links_and_sockets(void **state)
 	assert_int_equal(inspect_link(pid, INSPECT_DIRECTORY, &reply), 0);
 	assert_string_equal(buffer_text(&reply.data), f->folder);
 	assert_int_equal(inspect_link(pid, INSPECT_DIRECTORY + 1, &reply), -EINVAL);
-	assert_int_equal(ask(PRIVSEP_PROCESS_LINK, "", 1ULL << 32 | pid), -EINVAL);
-	assert_int_equal(ask(PRIVSEP_PROCESS_MARKERS, "", pid), -EINVAL);
+	assert_int_equal(ask(&inspect_link_handler, "", 1ULL << 32 | pid), -EINVAL);
+	assert_int_equal(ask(&memory_scan_handler, "", pid), -EINVAL);
 
 	assert_int_equal(fstat(f->socket, &info), 0);
 	const struct inspect_socket own = { (uint32_t)f->socket, (uint32_t)info.st_ino };
@@ -322,13 +341,13 @@ static void a_process_shows_only_links_and_sockets(void **state)
 static void hidden_processes_are_listed_without_their_addresses(void **state)
 {
 	const uint32_t pid = (uint32_t)getpid();
-	struct privsep_request r = { .kind = PRIVSEP_PROCESS_FACTS,
+	struct privsep_request r = { .handler = &inspect_facts_handler,
 		                     .numbers = { pid, INSPECT_STAT } };
 	struct privsep_reply reply = { 0 };
 	size_t fields = 0;
 
 	(void)state;
-	assert_int_equal(privsep_ask(r, NULL, &reply), 0);
+	assert_int_equal(privsep_ask(r, &reply), 0);
 	for (struct bytes rest = buffer_bytes(&reply.data); rest.len; bytes_split(&rest, ' '))
 		fields++;
 	assert_int_equal(fields, 23); /* the addresses begin at 26 */
@@ -364,7 +383,7 @@ static struct bytes id_of(const char *name, struct buffer *maps)
 
 static void only_a_mapped_libssl_is_copied(void **state)
 {
-	struct privsep_request r = { .kind = PRIVSEP_LIBRARY_COPY,
+	struct privsep_request r = { .handler = &libssl_copy_handler,
 		                     .numbers = { (uint64_t)getpid() } };
 	struct privsep_reply reply = { 0 };
 	struct buffer maps = { 0 };
@@ -379,7 +398,7 @@ static void only_a_mapped_libssl_is_copied(void **state)
 	r.text = id_of("/secret.yml", &maps);
 	assert_int_equal(status_of(r), -ESRCH);
 	r.text = id_of("/libssl.so.9", &maps);
-	assert_int_equal(privsep_ask(r, NULL, &reply), 0);
+	assert_int_equal(privsep_ask(r, &reply), 0);
 	assert_int_equal(ftruncate(reply.fds[0], 0), -1);
 	memcpy(r.numbers + 1, reply.data.p, sizeof(struct libssl_identity));
 
@@ -389,7 +408,7 @@ static void only_a_mapped_libssl_is_copied(void **state)
 	assert_int_equal(fstat(reply.fds[0], &info), 0);
 	assert_int_equal(info.st_size, strlen("libssl.so.9"));
 
-	r.kind = PRIVSEP_LIBRARY_PROBE;
+	r.handler = &libssl_probe_handler;
 	r.more = bytes_make(&site, sizeof(site));
 	assert_int_equal(status_of(r), -EINVAL); /* past the end */
 	site.offset = 0;
@@ -435,7 +454,7 @@ static void the_filter_holds_for_an_older_thread(void **state)
 
 		pthread_barrier_init(&filtered, NULL, 2);
 		if (pthread_create(&thread, NULL, try_calls, &filtered) ||
-		    syscall_filter_enter(SANDBOX_SENSOR))
+		    syscall_filter_enter(SANDBOX_SENSOR, ""))
 			_exit(2);
 		pthread_barrier_wait(&filtered);
 		pthread_join(thread, NULL);
@@ -459,6 +478,7 @@ int main(void)
 		                                for_files, stop),
 		cmocka_unit_test_setup_teardown(hidden_processes_are_listed_without_their_addresses,
 		                                for_processes, stop),
+		cmocka_unit_test(each_handler_has_a_name_of_its_own),
 		cmocka_unit_test(the_filter_holds_for_an_older_thread),
 	};
 

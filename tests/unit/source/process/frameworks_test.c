@@ -1,4 +1,4 @@
-/* The table of frameworks, and the search for their markers in a real Python process. */
+/* The table of frameworks, and the search for their modules in a real Python process. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "kernel/bpf/records.h"
-#include "source/process/looks.h"
-#include "source/process/markers.h"
+#include "source/process/heap_search.h"
+#include "source/process/memory_scan.h"
 
 struct fixture {
 	struct frameworks table;
@@ -62,58 +62,60 @@ static int stop_python(void **state)
 	return 0;
 }
 
-static struct markers_result find(const struct fixture *f, pid_t pid, size_t bytes,
-                                  int64_t deadline)
+static struct heap_search_result find(const struct fixture *f, pid_t pid, size_t bytes,
+                                      int64_t deadline)
 {
-	return markers_find((uint32_t)pid, &f->table.markers,
-	                    (struct markers_limits){ bytes, deadline });
+	return heap_search_find((uint32_t)pid, &f->table.memory_modules,
+	                        (struct heap_search_limits){ bytes, deadline });
 }
 
-static void the_first_imported_marker_is_found(void **state)
+static void the_first_imported_module_is_found(void **state)
 {
 	const struct fixture *f = *state;
-	struct markers_result result = find(f, f->python, SIZE_MAX, INT64_MAX);
+	struct heap_search_result result = find(f, f->python, SIZE_MAX, INT64_MAX);
 
-	assert_int_equal(result.outcome, MARKERS_WHOLE);
+	assert_int_equal(result.outcome, HEAP_SEARCH_WHOLE);
 	assert_int_equal(result.index, 1);
 }
 
-static void a_look_ends_at_either_limit(void **state)
+static void a_scan_ends_at_either_limit(void **state)
 {
 	const struct fixture *f = *state;
 
-	assert_int_equal(find(f, f->python, 1, INT64_MAX).outcome, MARKERS_CUT);
-	assert_int_equal(find(f, f->python, SIZE_MAX, 0).outcome, MARKERS_CUT);
-	assert_int_equal(find(f, f->python, SIZE_MAX, 0).index, f->table.markers.count);
+	assert_int_equal(find(f, f->python, 1, INT64_MAX).outcome, HEAP_SEARCH_CUT);
+	assert_int_equal(find(f, f->python, SIZE_MAX, 0).outcome, HEAP_SEARCH_CUT);
+	assert_int_equal(find(f, f->python, SIZE_MAX, 0).index, f->table.memory_modules.count);
 }
 
 static void only_python_is_read(void **state)
 {
-	assert_int_equal(find(*state, getpid(), SIZE_MAX, INT64_MAX).outcome, MARKERS_NOT_PYTHON);
-	assert_int_equal(find(*state, INT32_MAX, SIZE_MAX, INT64_MAX).outcome, MARKERS_NOT_PYTHON);
+	assert_int_equal(find(*state, getpid(), SIZE_MAX, INT64_MAX).outcome,
+	                 HEAP_SEARCH_NOT_PYTHON);
+	assert_int_equal(find(*state, INT32_MAX, SIZE_MAX, INT64_MAX).outcome,
+	                 HEAP_SEARCH_NOT_PYTHON);
 }
 
-static void looks_beyond_their_share_are_counted(void **state)
+static void scans_beyond_their_share_are_counted(void **state)
 {
 	const struct fixture *f = *state;
 	struct counter stats[PROC_STAT_COUNT] = { 0 };
-	const struct framework_sign *sign;
-	struct looks looks;
+	const struct framework_indicator *indicator;
+	struct memory_scan memory_scan;
 
-	looks_init(&looks, &f->table.markers, stats);
-	looks.at_start = 1;
-	looks.budget.paid_until = INT64_MAX;
-	assert_true(looks_take(&looks, (uint32_t)f->python, &sign));
-	assert_false(looks_take(&looks, (uint32_t)f->python, &sign));
-	assert_null(sign);
-	assert_int_equal(stats[PROC_STAT_LOOKS].value, 1);
-	assert_int_equal(stats[PROC_STAT_LOOKS_SKIPPED].value, 1);
+	memory_scan_init(&memory_scan, &f->table.memory_modules, stats);
+	memory_scan.startup_time = 1;
+	memory_scan.duty_cycle.busy_until = INT64_MAX;
+	assert_true(memory_scan_process(&memory_scan, (uint32_t)f->python, &indicator));
+	assert_false(memory_scan_process(&memory_scan, (uint32_t)f->python, &indicator));
+	assert_null(indicator);
+	assert_int_equal(stats[PROC_STAT_MEMORY_SCANS].value, 1);
+	assert_int_equal(stats[PROC_STAT_MEMORY_SCANS_SKIPPED].value, 1);
 }
 
 static void only_an_earlier_framework_replaces_another(void **state)
 {
 	const struct frameworks *t = &((const struct fixture *)*state)->table;
-	const struct framework_sign *email = &t->imports.items[1];
+	const struct framework_indicator *email = &t->imports.items[1];
 
 	assert_ptr_equal(frameworks_after_import(t, email->hash, BYTES("")), email);
 	assert_ptr_equal(frameworks_after_import(t, email->hash, BYTES("json")), email);
@@ -122,9 +124,9 @@ static void only_an_earlier_framework_replaces_another(void **state)
 	assert_null(frameworks_after_import(t, email->hash + 1, BYTES("")));
 }
 
-static int try_row(const struct bytes *names, size_t imports, size_t markers)
+static int try_row(const struct bytes *names, size_t imports, size_t memory_modules)
 {
-	const struct proc_framework row = { BYTES("a"), names, imports, names, markers };
+	const struct proc_framework row = { BYTES("a"), names, imports, names, memory_modules };
 	struct frameworks t = { 0 };
 	struct error error;
 	int err = frameworks_init(&t, &row, 1, &error);
@@ -141,9 +143,9 @@ static void a_table_beyond_the_limits_is_refused(void **state)
 	(void)state;
 	for (size_t i = 0; i < COUNT_OF(names); i++)
 		names[i] = bytes_make(text, MODULE_NAME_MAX);
-	assert_int_equal(try_row(names, PACKAGES_MAX, MARKERS_MAX), 0);
+	assert_int_equal(try_row(names, PACKAGES_MAX, MEMORY_MODULES_MAX), 0);
 	assert_int_equal(try_row(names, PACKAGES_MAX + 1, 0), -E2BIG);
-	assert_int_equal(try_row(names, 0, MARKERS_MAX + 1), -E2BIG);
+	assert_int_equal(try_row(names, 0, MEMORY_MODULES_MAX + 1), -E2BIG);
 	names[0].len++;
 	assert_int_equal(try_row(names, 0, 1), -EINVAL);
 }
@@ -151,10 +153,10 @@ static void a_table_beyond_the_limits_is_refused(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(the_first_imported_marker_is_found),
-		cmocka_unit_test(a_look_ends_at_either_limit),
+		cmocka_unit_test(the_first_imported_module_is_found),
+		cmocka_unit_test(a_scan_ends_at_either_limit),
 		cmocka_unit_test(only_python_is_read),
-		cmocka_unit_test(looks_beyond_their_share_are_counted),
+		cmocka_unit_test(scans_beyond_their_share_are_counted),
 		cmocka_unit_test(only_an_earlier_framework_replaces_another),
 		cmocka_unit_test(a_table_beyond_the_limits_is_refused),
 	};

@@ -8,9 +8,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "source/process/attempts.h"
-#include "source/process/budget.h"
-#include "source/process/holders.h"
+#include "source/process/duty_cycle.h"
+#include "source/process/fd_scan.h"
+#include "source/process/pending_connects.h"
 #include "source/process/processes.h"
 #include "source/process/sockets.h"
 
@@ -120,39 +120,42 @@ static void connected_sockets_across_namespaces_and_after_their_end(void **state
 	sockets_free(&t);
 }
 
-static void note_port(void *context, const struct socket_event *notice)
+static void note_port(void *context, const struct socket_event *event)
 {
-	buffer_add_byte(context, (uint8_t)notice->remote.port);
+	buffer_add_byte(context, (uint8_t)event->remote.port);
 }
 
-static void begin(struct attempts *a, uint64_t cookie, char name, int64_t time)
+static void begin(struct pending_connects *a, uint64_t cookie, char name, int64_t time)
 {
-	attempts_begin(a, cookie, &(struct socket_event){ time, .remote.port = (uint16_t)name });
+	pending_connects_begin(a, cookie,
+	                       &(struct socket_event){ time, .remote.port = (uint16_t)name });
 }
 
-static void only_attempts_that_sent_nothing_fail(void **state)
+static void only_connects_that_sent_nothing_fail(void **state)
 {
 	struct counter stats[PROC_STAT_COUNT] = { 0 };
 	struct buffer failed = { 0 };
-	struct attempts a = { .stats = stats, .notice = note_port, .context = &failed };
+	struct pending_connects a = { .stats = stats,
+		                      .on_socket_event = note_port,
+		                      .context = &failed };
 
 	(void)state;
-	assert_int_equal(attempts_init(&a, 2), 0);
+	assert_int_equal(pending_connects_init(&a, 2), 0);
 	begin(&a, 1, 'a', 0);
 	begin(&a, 2, 'b', 0);
-	attempts_sent(&a, 1);
-	attempts_expire(&a, ATTEMPT_WAIT - 1);
+	pending_connects_sent(&a, 1);
+	pending_connects_expire(&a, PENDING_CONNECT_TIMEOUT - 1);
 	assert_string_equal(buffer_text(&failed), "");
 	begin(&a, 2, 'c', 1); /* the same socket again */
 	begin(&a, 3, 'd', 2);
 	begin(&a, 4, 'e', 3); /* full */
 	assert_string_equal(buffer_text(&failed), "bc");
-	attempts_expire(&a, ATTEMPT_WAIT + 2);
+	pending_connects_expire(&a, PENDING_CONNECT_TIMEOUT + 2);
 	a.lost_at = 4;
-	attempts_expire(&a, ATTEMPT_WAIT + 3);
+	pending_connects_expire(&a, PENDING_CONNECT_TIMEOUT + 3);
 	assert_string_equal(buffer_text(&failed), "bcd");
-	assert_int_equal(counter_get(&stats[PROC_STAT_ATTEMPTS_DROPPED]), 1);
-	attempts_free(&a);
+	assert_int_equal(counter_get(&stats[PROC_STAT_CONNECTS_DROPPED]), 1);
+	pending_connects_free(&a);
 	buffer_free(&failed);
 }
 
@@ -173,23 +176,23 @@ static void the_clock_follows_steps_and_ignores_preemption(void **state)
 
 static void scans_keep_to_their_share(void **state)
 {
-	struct budget b = { .one_in = 100 };
+	struct duty_cycle b = { .one_in = 100 };
 	int64_t spent = 0;
 
 	(void)state;
 	for (int64_t now = 0; now < 100 * SECOND; now += MILLISECOND) {
-		if (budget_allows(&b, now)) {
-			budget_spend(&b, now, now + MILLISECOND);
+		if (duty_cycle_allows(&b, now)) {
+			duty_cycle_charge(&b, now, now + MILLISECOND);
 			spent += MILLISECOND;
 		}
 	}
-	assert_in_range(spent, SECOND, SECOND + BUDGET_BURST + MILLISECOND);
+	assert_in_range(spent, SECOND, SECOND + DUTY_CYCLE_BURST + MILLISECOND);
 }
 
-static void a_holder_is_remembered_within_a_cap(void **state)
+static void an_owner_is_remembered_within_a_cap(void **state)
 {
 	struct counter stats[PROC_STAT_COUNT] = { 0 };
-	struct holders *h;
+	struct fd_scan *h;
 	struct error error;
 	struct stat info;
 	int pair[2];
@@ -197,15 +200,15 @@ static void a_holder_is_remembered_within_a_cap(void **state)
 	(void)state;
 	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
 	assert_int_equal(fstat(pair[1], &info), 0);
-	assert_int_equal(holders_open(&h, NULL, 1, stats, &error), 0);
+	assert_int_equal(fd_scan_open(&h, NULL, 1, stats, &error), 0);
 	for (int i = 0; i < 3; i++)
-		assert_int_equal(holders_find(h, (uint32_t)info.st_ino), getpid());
+		assert_int_equal(fd_scan_find(h, (uint32_t)info.st_ino), getpid());
 	assert_int_equal(counter_get(&stats[PROC_STAT_SCANS]), 1);
 	assert_true(counter_get(&stats[PROC_STAT_SOCKETS_EVICTED]) > 0);
 	close(pair[0]);
 	close(pair[1]);
-	assert_int_equal(holders_find(h, (uint32_t)info.st_ino), 0);
-	holders_close(h);
+	assert_int_equal(fd_scan_find(h, (uint32_t)info.st_ino), 0);
+	fd_scan_close(h);
 }
 
 int main(void)
@@ -214,10 +217,10 @@ int main(void)
 		cmocka_unit_test(processes_are_capped),
 		cmocka_unit_test(the_most_specific_listener_answers),
 		cmocka_unit_test(connected_sockets_across_namespaces_and_after_their_end),
-		cmocka_unit_test(only_attempts_that_sent_nothing_fail),
+		cmocka_unit_test(only_connects_that_sent_nothing_fail),
 		cmocka_unit_test(the_clock_follows_steps_and_ignores_preemption),
 		cmocka_unit_test(scans_keep_to_their_share),
-		cmocka_unit_test(a_holder_is_remembered_within_a_cap),
+		cmocka_unit_test(an_owner_is_remembered_within_a_cap),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 #include "kernel/cgroup.h"
-#include "source/process/lineage.h"
+#include "source/process/process_tracker.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 #define OUTER "ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff"
@@ -99,7 +99,7 @@ static void description_cut_at_every_length(void **state)
 	};
 	struct counter stats[PROC_STAT_COUNT] = { 0 };
 	struct processes processes;
-	struct lineage lineage = { .processes = &processes };
+	struct process_tracker process_tracker = { .processes = &processes };
 	struct buffer record = { 0 };
 
 	(void)state;
@@ -107,16 +107,17 @@ static void description_cut_at_every_length(void **state)
 	buffer_add(&record, bytes_make(&head, sizeof(head)));
 	buffer_add(&record, bytes_make(text, sizeof(text)));
 	for (size_t n = 0; n < record.len; n++)
-		assert_null(lineage_describe(&lineage, bytes_make(record.p, n)));
+		assert_null(process_tracker_describe(&process_tracker, bytes_make(record.p, n)));
 	assert_int_equal(counter_get(&stats[PROC_STAT_FAILURES]), record.len);
 
-	const struct process *p = lineage_describe(&lineage, buffer_bytes(&record))->process;
+	const struct process *p =
+		process_tracker_describe(&process_tracker, buffer_bytes(&record))->process;
 	expect_text(p->facts.executable, "/bin/sh");
 	expect_text(p->facts.directory, ".../deep");
 	expect_text(p->facts.cgroup, "/");
 	expect_text(p->facts.command_line, "sh  -c");
 	buffer_free(&record);
-	procfs_reader_free(&lineage.reader);
+	procfs_reader_free(&process_tracker.reader);
 	processes_free(&processes);
 }
 

@@ -1,4 +1,4 @@
-#include "source/process/markers.h"
+#include "source/process/heap_search.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -23,16 +23,16 @@
 _Static_assert(OVERLAP >= OLD_TEXT_AT + MODULE_NAME_MAX + sizeof("/__init__.py"), "a name fits");
 
 /*
- * An imported module leaves its name, as a str, and the path of its file. Text that only mentions
- * it, such as a command line, the environment or a rule, does not hold both.
+ * The state of one search. An imported module leaves its name, as a Python str, and the path of its
+ * file. Text that only mentions it, such as a command line or a rule, does not hold both.
  */
-struct look {
-	const struct framework_signs *markers;
-	struct markers_limits left;
+struct heap_search {
+	const struct framework_indicators *memory_modules;
+	struct heap_search_limits left;
 	int memory, pagemap;
 	size_t page;
 	bool is_length[MODULE_NAME_MAX + 1];
-	bool has_name[MARKERS_MAX], has_file[MARKERS_MAX];
+	bool has_name[MEMORY_MODULES_MAX], has_file[MEMORY_MODULES_MAX];
 	size_t best;
 	bool cut;
 	uint8_t *window; /* OVERLAP, then CHUNK */
@@ -46,20 +46,20 @@ static bool is_text_at(struct bytes data, size_t at, struct bytes name)
 	return rest.len > name.len && !rest.p[name.len] && bytes_starts(rest, name);
 }
 
-static void find_names(struct look *l, struct bytes data)
+static void find_names(struct heap_search *s, struct bytes data)
 {
 	for (size_t at = 0; at + sizeof(uint64_t) <= data.len; at += sizeof(uint64_t)) {
 		uint64_t length;
 
 		memcpy(&length, data.p + at, sizeof(length));
-		if (length > MODULE_NAME_MAX || !l->is_length[length])
+		if (length > MODULE_NAME_MAX || !s->is_length[length])
 			continue;
-		for (size_t i = 0; i < l->best; i++) {
-			struct bytes name = l->markers->items[i].module;
+		for (size_t i = 0; i < s->best; i++) {
+			struct bytes name = s->memory_modules->items[i].module;
 
 			if (name.len == length && (is_text_at(data, at + NEW_TEXT_AT, name) ||
 			                           is_text_at(data, at + OLD_TEXT_AT, name)))
-				l->has_name[i] = true;
+				s->has_name[i] = true;
 		}
 	}
 }
@@ -76,7 +76,7 @@ static bool is_path_of(struct bytes path, struct bytes module)
 	return true;
 }
 
-static void find_files(struct look *l, struct bytes data)
+static void find_files(struct heap_search *s, struct bytes data)
 {
 	const uint8_t *end = data.p + data.len;
 
@@ -87,46 +87,46 @@ static void find_files(struct look *l, struct bytes data)
 			continue;
 		if (bytes_ends(path, BYTES("/__init__")))
 			path.len -= strlen("/__init__");
-		for (size_t i = 0; i < l->best; i++)
-			l->has_file[i] |= is_path_of(path, l->markers->items[i].module);
+		for (size_t i = 0; i < s->best; i++)
+			s->has_file[i] |= is_path_of(path, s->memory_modules->items[i].module);
 	}
 }
 
-static void search(struct look *l, uint64_t address, size_t size)
+static void search(struct heap_search *s, uint64_t address, size_t size)
 {
-	ssize_t got = pread(l->memory, l->window + OVERLAP, size, (off_t)address);
+	ssize_t got = pread(s->memory, s->window + OVERLAP, size, (off_t)address);
 
 	if (got <= 0) /* It was unmapped meanwhile. */
 		return;
-	struct bytes data = bytes_make(l->window, OVERLAP + (size_t)got);
-	if (address != l->window_end)
+	struct bytes data = bytes_make(s->window, OVERLAP + (size_t)got);
+	if (address != s->window_end)
 		data = bytes_after(data, OVERLAP);
-	find_names(l, data);
-	find_files(l, data);
-	memmove(l->window, l->window + got, OVERLAP);
-	l->window_end = address + (size_t)got;
-	for (size_t i = 0; i < l->best; i++)
-		if (l->has_name[i] && l->has_file[i])
-			l->best = i;
+	find_names(s, data);
+	find_files(s, data);
+	memmove(s->window, s->window + got, OVERLAP);
+	s->window_end = address + (size_t)got;
+	for (size_t i = 0; i < s->best; i++)
+		if (s->has_name[i] && s->has_file[i])
+			s->best = i;
 }
 
 /* Reading a page that is swapped out or was never touched would make the process grow. */
-static void search_resident(struct look *l, uint64_t address, size_t pages)
+static void search_resident(struct heap_search *s, uint64_t address, size_t pages)
 {
 	uint64_t entries[CHUNK / MIN_PAGE] = { 0 };
 
-	if (pread(l->pagemap, entries, pages * sizeof(*entries),
-	          (off_t)(address / l->page * sizeof(*entries))) <= 0)
+	if (pread(s->pagemap, entries, pages * sizeof(*entries),
+	          (off_t)(address / s->page * sizeof(*entries))) <= 0)
 		return;
-	for (size_t first = 0, end; first < pages && !l->cut; first = end + 1) {
+	for (size_t first = 0, end; first < pages && !s->cut; first = end + 1) {
 		for (end = first; end < pages && entries[end] & PAGE_PRESENT;)
 			end++;
-		size_t size = (end - first) * l->page;
+		size_t size = (end - first) * s->page;
 
-		l->cut = size > l->left.bytes;
-		if (size && !l->cut) {
-			l->left.bytes -= size;
-			search(l, address + first * l->page, size);
+		s->cut = size > s->left.bytes;
+		if (size && !s->cut) {
+			s->left.bytes -= size;
+			search(s, address + first * s->page, size);
 		}
 	}
 }
@@ -141,7 +141,7 @@ static uint64_t from_hex(struct bytes text)
 }
 
 /* A line is "begin-end permissions offset device inode name". Objects are in no file or stack. */
-static void search_mapping(struct look *l, struct bytes line)
+static void search_mapping(struct heap_search *s, struct bytes line)
 {
 	uint64_t at = from_hex(bytes_split(&line, '-'));
 	uint64_t end = from_hex(bytes_split(&line, ' '));
@@ -153,20 +153,23 @@ static void search_mapping(struct look *l, struct bytes line)
 	line = bytes_trim(line);
 	if (line.len && !bytes_equal(line, BYTES("[heap]")) && !bytes_starts(line, BYTES("[anon:")))
 		return;
-	for (; at < end && l->best && !l->cut; at += CHUNK) {
-		l->cut = timestamp_monotonic() > l->left.deadline;
-		search_resident(l, at, (end - at < CHUNK ? end - at : CHUNK) / l->page);
+	for (; at < end && s->best && !s->cut; at += CHUNK) {
+		s->cut = timestamp_monotonic() > s->left.deadline;
+		search_resident(s, at, (end - at < CHUNK ? end - at : CHUNK) / s->page);
 	}
 }
 
-/* From the top: mappings grow downwards, and a program imports before it loads its data. */
-static void search_mappings(struct look *l, struct bytes maps)
+/*
+ * From the highest address down: mappings grow downwards, and a program imports before it loads
+ * data.
+ */
+static void search_mappings(struct heap_search *s, struct bytes maps)
 {
-	while (maps.len && l->best && !l->cut) {
+	while (maps.len && s->best && !s->cut) {
 		const uint8_t *newline = memrchr(maps.p, '\n', maps.len);
 		size_t before = newline ? (size_t)(newline - maps.p) : 0;
 
-		search_mapping(l, bytes_after(maps, newline ? before + 1 : 0));
+		search_mapping(s, bytes_after(maps, newline ? before + 1 : 0));
 		maps.len = before;
 	}
 }
@@ -188,53 +191,54 @@ static bool is_python(int folder, struct bytes maps)
 }
 
 /* The window is a mapping of its own, so that no core dump or later allocation gets its bytes. */
-static enum markers_outcome search_process(struct look *l, int folder, struct bytes maps)
+static enum heap_search_outcome search_process(struct heap_search *s, int folder, struct bytes maps)
 {
-	enum markers_outcome outcome = MARKERS_FAILED;
+	enum heap_search_outcome outcome = HEAP_SEARCH_FAILED;
 
-	l->memory = openat(folder, "mem", O_RDONLY | O_CLOEXEC);
-	l->pagemap = openat(folder, "pagemap", O_RDONLY | O_CLOEXEC);
-	l->window = mmap(NULL, OVERLAP + CHUNK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+	s->memory = openat(folder, "mem", O_RDONLY | O_CLOEXEC);
+	s->pagemap = openat(folder, "pagemap", O_RDONLY | O_CLOEXEC);
+	s->window = mmap(NULL, OVERLAP + CHUNK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
 	                 -1, 0);
-	if (l->window != MAP_FAILED) {
-		madvise(l->window, OVERLAP + CHUNK, MADV_DONTDUMP);
-		if (l->memory >= 0 && l->pagemap >= 0) {
-			search_mappings(l, maps);
-			outcome = l->cut ? MARKERS_CUT : MARKERS_WHOLE;
+	if (s->window != MAP_FAILED) {
+		madvise(s->window, OVERLAP + CHUNK, MADV_DONTDUMP);
+		if (s->memory >= 0 && s->pagemap >= 0) {
+			search_mappings(s, maps);
+			outcome = s->cut ? HEAP_SEARCH_CUT : HEAP_SEARCH_WHOLE;
 		}
-		explicit_bzero(l->window, OVERLAP + CHUNK);
-		munmap(l->window, OVERLAP + CHUNK);
+		explicit_bzero(s->window, OVERLAP + CHUNK);
+		munmap(s->window, OVERLAP + CHUNK);
 	}
-	if (l->memory >= 0)
-		close(l->memory);
-	if (l->pagemap >= 0)
-		close(l->pagemap);
+	if (s->memory >= 0)
+		close(s->memory);
+	if (s->pagemap >= 0)
+		close(s->pagemap);
 	return outcome;
 }
 
-struct markers_result markers_find(uint32_t pid, const struct framework_signs *markers,
-                                   struct markers_limits limits)
+struct heap_search_result heap_search_find(uint32_t pid,
+                                           const struct framework_indicators *memory_modules,
+                                           struct heap_search_limits limits)
 {
-	struct look l = { .markers = markers,
-		          .left = limits,
-		          .page = (size_t)sysconf(_SC_PAGESIZE),
-		          .best = markers->count };
-	enum markers_outcome outcome = MARKERS_NOT_PYTHON;
+	struct heap_search s = { .memory_modules = memory_modules,
+		                 .left = limits,
+		                 .page = (size_t)sysconf(_SC_PAGESIZE),
+		                 .best = memory_modules->count };
+	enum heap_search_outcome outcome = HEAP_SEARCH_NOT_PYTHON;
 	struct buffer maps = { 0 };
 	char path[sizeof("/proc/4294967295")];
 
-	for (size_t i = 0; i < markers->count; i++)
-		l.is_length[markers->items[i].module.len] = true;
+	for (size_t i = 0; i < memory_modules->count; i++)
+		s.is_length[memory_modules->items[i].module.len] = true;
 	snprintf(path, sizeof(path), "/proc/%u", pid);
 	int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (folder < 0)
-		return (struct markers_result){ outcome, l.best };
+		return (struct heap_search_result){ outcome, s.best };
 	int err = file_read_at(folder, "maps", MAX_MAPS, &maps);
 	if (err && err != -ENOENT && err != -ESRCH)
-		outcome = MARKERS_FAILED;
+		outcome = HEAP_SEARCH_FAILED;
 	else if (!err && is_python(folder, buffer_bytes(&maps)))
-		outcome = search_process(&l, folder, buffer_bytes(&maps));
+		outcome = search_process(&s, folder, buffer_bytes(&maps));
 	buffer_free(&maps);
 	close(folder);
-	return (struct markers_result){ outcome, l.best };
+	return (struct heap_search_result){ outcome, s.best };
 }

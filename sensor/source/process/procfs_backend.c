@@ -1,41 +1,42 @@
-#include "source/process/fallback.h"
+#include "source/process/procfs_backend.h"
 
 #include <stdlib.h>
 
-#include "source/process/holders.h"
+#include "source/process/fd_scan.h"
 #include "source/process/procfs.h"
 
-struct fallback {
+struct procfs_backend {
 	struct backend_context *context;
-	struct holders *holders;
+	struct fd_scan *fd_scan;
 	struct procfs_reader reader;
 };
 
-int fallback_open(struct fallback **out, struct backend_context *context, struct error *error)
+int procfs_backend_open(struct procfs_backend **out, struct backend_context *context,
+                        struct error *error)
 {
 	if (!netlink_has_diag(context->netlink))
 		return error_set(error, -EOPNOTSUPP,
 		                 "the kernel does not answer sock_diag: load the modules tcp_diag "
 		                 "and udp_diag");
-	struct fallback *f = calloc(1, sizeof(*f));
+	struct procfs_backend *f = calloc(1, sizeof(*f));
 	if (!f)
 		return error_no_memory(error);
 	f->context = context;
-	int err = holders_open(&f->holders, context->options.cgroup, HOLDERS_MAX, context->stats,
-	                       error);
+	int err = fd_scan_open(&f->fd_scan, context->options.cgroup, FD_SCAN_CACHE_MAX,
+	                       context->stats, error);
 	if (err) {
-		fallback_close(f);
+		procfs_backend_close(f);
 		return err;
 	}
 	*out = f;
 	return 0;
 }
 
-void fallback_close(struct fallback *f)
+void procfs_backend_close(struct procfs_backend *f)
 {
 	if (!f)
 		return;
-	holders_close(f->holders);
+	fd_scan_close(f->fd_scan);
 	procfs_reader_free(&f->reader);
 	free(f);
 }
@@ -46,16 +47,17 @@ static bool same_facts(const struct process_facts *a, const struct process_facts
 	       bytes_equal(a->command_line, b->command_line) && bytes_equal(a->cgroup, b->cgroup);
 }
 
-/* One that has to wait for its turn is looked at when its next socket is. */
-static struct process_entry *look_once(struct fallback *f, struct process_entry *e)
+/* Scans a process's memory once. If scans are out of time, its next socket brings another try. */
+static struct process_entry *scan_memory_once(struct procfs_backend *f, struct process_entry *e)
 {
-	const struct framework_sign *sign;
+	const struct framework_indicator *indicator;
 
-	if (!e || e->looked_at || !looks_take(&f->context->looks, e->process->facts.pid, &sign))
+	if (!e || e->memory_scanned ||
+	    !memory_scan_process(&f->context->memory_scan, e->process->facts.pid, &indicator))
 		return e;
-	e = processes_mark(&f->context->processes, e, sign);
+	e = processes_set_framework(&f->context->processes, e, indicator);
 	if (e)
-		e->looked_at = true;
+		e->memory_scanned = true;
 	return e;
 }
 
@@ -65,12 +67,12 @@ static struct process *process_of(const struct process_entry *e)
 }
 
 /*
- * Nothing tells of an exec here, so a socket's process is read anew each time, and its parent
- * whenever it has changed. Further ancestors are read once. `owner` is the socket's process, or
- * NULL if that is the one to read.
+ * procfs reports no exec, so a socket's process is read anew each time, and its parent whenever it
+ * has changed. Further ancestors are read once. `owner` is the socket's process when an ancestor is
+ * being read, and otherwise NULL.
  */
-static struct process_entry *read_process(struct fallback *f, uint32_t pid, unsigned generation,
-                                          const struct process_facts *owner)
+static struct process_entry *read_process(struct procfs_backend *f, uint32_t pid,
+                                          unsigned generation, const struct process_facts *owner)
 {
 	struct processes *processes = &f->context->processes;
 	struct process_facts facts = { 0 };
@@ -95,11 +97,11 @@ static struct process_entry *read_process(struct fallback *f, uint32_t pid, unsi
 	known = processes_put(processes, &key, facts, 0);
 	/* An agent may leave all sockets to its children. One in the owner's cgroup is watched. */
 	if (owner && (!f->context->options.cgroup || bytes_equal(facts.cgroup, owner->cgroup)))
-		return look_once(f, known);
+		return scan_memory_once(f, known);
 	return known;
 }
 
-struct end_owner fallback_find(struct fallback *f, const struct socket_key *key)
+struct end_owner procfs_backend_find(struct procfs_backend *f, const struct socket_key *key)
 {
 	struct netlink *netlink = f->context->netlink;
 	struct end_owner owner = { 0 };
@@ -120,7 +122,7 @@ struct end_owner fallback_find(struct fallback *f, const struct socket_key *key)
 	}
 	arena_reset(&f->reader.arena);
 	if (found.inode)
-		owner.process = process_of(look_once(
-			f, read_process(f, holders_find(f->holders, found.inode), 0, NULL)));
+		owner.process = process_of(scan_memory_once(
+			f, read_process(f, fd_scan_find(f->fd_scan, found.inode), 0, NULL)));
 	return owner;
 }

@@ -1,10 +1,10 @@
-#include "source/process/lineage.h"
+#include "source/process/process_tracker.h"
 
 #include <stdlib.h>
 
 #include "base/cursor.h"
 
-/* Matches no real count, so that the next description replaces all that is known. */
+/* Matches no real count of execs, so that the next record replaces all that is known. */
 #define EXECS_UNKNOWN UINT64_MAX
 
 /* "c\0b\0a\0" is /a/b/c. One that lacks its first names starts with three dots. */
@@ -54,11 +54,11 @@ static bool decode(struct arena *arena, struct bytes record, struct process_reco
 	return !c.bad;
 }
 
-static bool is_in_procfs(struct lineage *l, const struct process_key *key, uint32_t pid)
+static bool is_in_procfs(struct process_tracker *t, const struct process_key *key, uint32_t pid)
 {
 	struct procfs_stat stat;
 
-	return pid && procfs_read_stat(&l->reader, pid, &stat) &&
+	return pid && procfs_read_stat(&t->reader, pid, &stat) &&
 	       stat.start / procfs_tick() == key->start / procfs_tick();
 }
 
@@ -77,41 +77,41 @@ static void keep_from_exec(struct process_facts *facts, const struct process_fac
 	facts->evidence = old->evidence;
 }
 
-struct process_entry *lineage_describe(struct lineage *l, struct bytes record)
+struct process_entry *process_tracker_describe(struct process_tracker *t, struct bytes record)
 {
 	struct process_record r;
 	struct process_facts facts;
 
-	arena_reset(&l->reader.arena);
-	if (!decode(&l->reader.arena, record, &r, &facts)) {
-		counter_add(&l->processes->stats[PROC_STAT_FAILURES], 1);
+	arena_reset(&t->reader.arena);
+	if (!decode(&t->reader.arena, record, &r, &facts)) {
+		counter_add(&t->processes->stats[PROC_STAT_FAILURES], 1);
 		return NULL;
 	}
-	const struct process_entry *old = processes_find(l->processes, &r.task.key);
+	const struct process_entry *old = processes_find(t->processes, &r.task.key);
 	if (old && old->execs == r.execs && r.task.head.kind != RECORD_EXEC)
 		keep_from_exec(&facts, &old->process->facts);
-	if (!facts.command_line.len && is_in_procfs(l, &r.task.key, facts.pid))
-		procfs_read_arguments(&l->reader, facts.pid, &facts);
+	if (!facts.command_line.len && is_in_procfs(t, &r.task.key, facts.pid))
+		procfs_read_arguments(&t->reader, facts.pid, &facts);
 
 	/* The process that forked it stays its parent after init has adopted it. */
 	facts.parent = old ? old->process->facts.parent : NULL;
 	if (!facts.parent) {
-		const struct process_entry *parent = processes_find(l->processes, &r.task.parent);
+		const struct process_entry *parent = processes_find(t->processes, &r.task.parent);
 		facts.parent = parent ? parent->process : NULL;
 	}
-	return processes_put(l->processes, &r.task.key, facts, r.execs);
+	return processes_put(t->processes, &r.task.key, facts, r.execs);
 }
 
-bool lineage_fork(struct lineage *l, const struct task_record *record)
+bool process_tracker_fork(struct process_tracker *t, const struct task_record *record)
 {
-	const struct process_entry *parent = processes_find(l->processes, &record->parent);
+	const struct process_entry *parent = processes_find(t->processes, &record->parent);
 
 	if (!parent)
 		return false;
 	struct process_facts facts = parent->process->facts;
 	facts.pid = record->pid;
 	facts.parent = parent->process;
-	return processes_put(l->processes, &record->key, facts, parent->execs);
+	return processes_put(t->processes, &record->key, facts, parent->execs);
 }
 
 struct scanned {
@@ -129,19 +129,22 @@ static int by_start(const void *left, const void *right)
 	return (a->pid > b->pid) - (a->pid < b->pid);
 }
 
-/* It is marked before its children are added, because each keeps its parent as it is then. */
-static void adopt(struct lineage *l, struct bytes record)
+/*
+ * A process gets its framework before its children are added, as each child keeps its parent as it
+ * is then.
+ */
+static void add_scanned(struct process_tracker *t, struct bytes record)
 {
-	struct process_entry *e = lineage_describe(l, record);
-	const struct framework_sign *sign;
+	struct process_entry *e = process_tracker_describe(t, record);
+	const struct framework_indicator *indicator;
 
-	if (e && !record.p[offsetof(struct process_record, is_outsider)] &&
-	    looks_take(l->looks, e->process->facts.pid, &sign))
-		processes_mark(l->processes, e, sign);
+	if (e && !record.p[offsetof(struct process_record, is_unwatched)] &&
+	    memory_scan_process(t->memory_scan, e->process->facts.pid, &indicator))
+		processes_set_framework(t->processes, e, indicator);
 }
 
 /* A scan goes by pid, and pids wrap. In order of start, each parent precedes its children. */
-void lineage_adopt(struct lineage *l, struct bytes scan)
+void process_tracker_add_scan(struct process_tracker *t, struct bytes scan)
 {
 	struct buffer list = { 0 };
 	struct task_record r;
@@ -159,19 +162,19 @@ void lineage_adopt(struct lineage *l, struct bytes scan)
 	if (count)
 		qsort(all, count, sizeof(*all), by_start);
 	for (size_t i = 0; i < count; i++)
-		if (!processes_find(l->processes, &all[i].key))
-			adopt(l, all[i].record);
-	counter_add(&l->processes->stats[PROC_STAT_FAILURES], list.failed);
+		if (!processes_find(t->processes, &all[i].key))
+			add_scanned(t, all[i].record);
+	counter_add(&t->processes->stats[PROC_STAT_FAILURES], list.failed);
 	buffer_free(&list);
 }
 
-struct process_entry *lineage_recover(struct lineage *l, const struct process_key *key,
-                                      uint32_t pid)
+struct process_entry *process_tracker_recover(struct process_tracker *t,
+                                              const struct process_key *key, uint32_t pid)
 {
 	struct process_facts facts = { .pid = pid };
 
-	arena_reset(&l->reader.arena);
-	if (is_in_procfs(l, key, pid))
-		procfs_read_facts(&l->reader, pid, &facts);
-	return processes_put(l->processes, key, facts, EXECS_UNKNOWN);
+	arena_reset(&t->reader.arena);
+	if (is_in_procfs(t, key, pid))
+		procfs_read_facts(&t->reader, pid, &facts);
+	return processes_put(t->processes, key, facts, EXECS_UNKNOWN);
 }

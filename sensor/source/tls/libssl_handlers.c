@@ -1,4 +1,4 @@
-#include "source/tls/inspect_libssl.h"
+#include "source/tls/libssl_handlers.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -17,6 +17,8 @@
 #include "source/process/inspect.h"
 
 #define MAX_MAPS_BYTES ((size_t)16 << 20)
+/* Opening /proc/PID/map_files takes CAP_SYS_ADMIN, and so does making a uprobe. */
+#define LIBSSL_CAPABILITIES (INSPECT_CAPABILITIES | 1ULL << CAP_SYS_ADMIN)
 #define PATH_SIZE 64
 #define UPROBES "/sys/bus/event_source/devices/uprobe/"
 
@@ -65,7 +67,7 @@ static int read_maps(uint64_t pid, struct buffer *maps)
 	return err == -EFBIG ? 0 : err;
 }
 
-int inspect_serve_libssl_list(const struct privsep_request *request, struct privsep_reply *reply)
+static int serve_list(const struct privsep_request *request, struct privsep_reply *reply)
 {
 	struct buffer maps = { 0 };
 	struct mapping m, last = { 0 };
@@ -155,7 +157,7 @@ static int copy_and_seal(int held, size_t size, int copy)
 	return err;
 }
 
-int inspect_serve_libssl_copy(const struct privsep_request *request, struct privsep_reply *reply)
+static int serve_copy(const struct privsep_request *request, struct privsep_reply *reply)
 {
 	struct stat info = { 0 };
 	int held = open_mapped(request, &info);
@@ -187,7 +189,7 @@ static bool read_number(const char *path, uint64_t max, uint64_t *number)
 	return found;
 }
 
-/* One event on one processor probes every process on all of them, for a BPF program. */
+/* For a BPF program, one perf event on one processor probes every process on all processors. */
 static int open_probes(int held, uint64_t size, struct bytes sites, struct privsep_reply *reply)
 {
 	char path[PATH_SIZE];
@@ -214,7 +216,7 @@ static int open_probes(int held, uint64_t size, struct bytes sites, struct privs
 	return 0;
 }
 
-int inspect_serve_libssl_probe(const struct privsep_request *request, struct privsep_reply *reply)
+static int serve_probe(const struct privsep_request *request, struct privsep_reply *reply)
 {
 	struct stat info = { 0 };
 
@@ -230,3 +232,26 @@ int inspect_serve_libssl_probe(const struct privsep_request *request, struct pri
 	close(held);
 	return err;
 }
+
+const struct privsep_handler libssl_list_handler = {
+	.name = "libssl_list",
+	.serve = serve_list,
+	.capabilities = INSPECT_CAPABILITIES,
+};
+
+/* These two open a file that the agent chose, perhaps on a mount that never answers. */
+const struct privsep_handler libssl_copy_handler = {
+	.name = "libssl_copy",
+	.serve = serve_copy,
+	.capabilities = LIBSSL_CAPABILITIES,
+	.syscalls = "sendfile",
+	.may_hang = true,
+};
+
+const struct privsep_handler libssl_probe_handler = {
+	.name = "libssl_probe",
+	.serve = serve_probe,
+	.capabilities = LIBSSL_CAPABILITIES,
+	.syscalls = "perf_event_open",
+	.may_hang = true,
+};

@@ -1,4 +1,4 @@
-#include "kernel/calls.h"
+#include "kernel/path_syscalls.h"
 
 #include <stddef.h>
 #include <sys/syscall.h>
@@ -12,10 +12,10 @@
 #define SECOND_ARGUMENT offsetof(struct user_regs_struct, regs[1])
 #endif
 
-const struct path_call *calls_with_paths(void)
+const struct path_syscall *path_syscalls(void)
 {
 #ifdef SECOND_ARGUMENT
-	static const struct path_call calls[PATH_CALLS] = {
+	static const struct path_syscall calls[PATH_SYSCALLS] = {
 		{ SYS_openat, SECOND_ARGUMENT, 0 }, { SYS_newfstatat, SECOND_ARGUMENT, 1 },
 		{ SYS_statx, SECOND_ARGUMENT, 1 },
 #ifdef FIRST_ARGUMENT /* musl, and glibc before 2.33, use the older calls where there are any. */

@@ -1,9 +1,10 @@
 /*
- * The privileged part of --read-tls, in the manner of source/process/inspect.h. It touches only
- * files that a process has mapped under libssl's name, and looks at none of their bytes.
+ * The requests that reading TLS makes of the privileged process. The first number of each is a pid.
+ * They touch only files that the process has mapped under libssl's name, and parse none of their
+ * bytes.
  */
-#ifndef STRAYFLOW_SOURCE_TLS_INSPECT_LIBSSL_H
-#define STRAYFLOW_SOURCE_TLS_INSPECT_LIBSSL_H
+#ifndef STRAYFLOW_SOURCE_TLS_LIBSSL_HANDLERS_H
+#define STRAYFLOW_SOURCE_TLS_LIBSSL_HANDLERS_H
 
 #include "privsep/privsep.h"
 
@@ -19,13 +20,13 @@ struct libssl_site {
 };
 
 /* Two lines for each file: its id, which the other requests take as their text, and its path. */
-privsep_serve_fn inspect_serve_libssl_list;
+extern const struct privsep_handler libssl_list_handler;
 /* Gives a sealed copy, and the file's identity. -ESRCH if the file is no longer mapped. */
-privsep_serve_fn inspect_serve_libssl_copy;
+extern const struct privsep_handler libssl_copy_handler;
 /*
  * After the pid, the numbers are the identity: offsets that were found in one file must not be
  * used in another. `more` is an array of sites. Gives a perf event for each.
  */
-privsep_serve_fn inspect_serve_libssl_probe;
+extern const struct privsep_handler libssl_probe_handler;
 
 #endif

@@ -1,0 +1,23 @@
+#include "daemon/privilege_handlers.h"
+
+#include "privsep/file_handlers.h"
+#include "source/process/inspect.h"
+#include "source/process/memory_scan.h"
+#include "source/tls/libssl_handlers.h"
+
+const struct monitor_row privilege_handlers[] = {
+	{ &file_open_handler, 0 },
+	{ &file_stat_handler, 0 },
+	{ &file_list_handler, 0 },
+	{ &file_rename_handler, 0 },
+	{ &file_unlink_handler, 0 },
+	{ &inspect_link_handler, PRIVILEGE_PROCESSES },
+	{ &inspect_sockets_handler, PRIVILEGE_PROCESSES },
+	{ &inspect_facts_handler, PRIVILEGE_PROCESSES },
+	{ &inspect_list_handler, PRIVILEGE_PROCESSES },
+	{ &memory_scan_handler, PRIVILEGE_PROCESSES },
+	{ &libssl_list_handler, PRIVILEGE_PROCESSES | PRIVILEGE_TLS },
+	{ &libssl_copy_handler, PRIVILEGE_PROCESSES | PRIVILEGE_TLS },
+	{ &libssl_probe_handler, PRIVILEGE_PROCESSES | PRIVILEGE_TLS },
+	{ NULL, 0 },
+};

@@ -1,0 +1,32 @@
+/* Searches the heap of a Python process for modules that it has imported. */
+#ifndef STRAYFLOW_SOURCE_PROCESS_HEAP_SEARCH_H
+#define STRAYFLOW_SOURCE_PROCESS_HEAP_SEARCH_H
+
+#include "source/process/frameworks.h"
+
+struct heap_search_limits {
+	size_t bytes;
+	int64_t deadline; /* of timestamp_monotonic() */
+};
+
+enum heap_search_outcome {
+	HEAP_SEARCH_NOT_PYTHON, /* or it has exited */
+	HEAP_SEARCH_WHOLE,
+	HEAP_SEARCH_CUT,
+	HEAP_SEARCH_FAILED,
+};
+
+struct heap_search_result {
+	enum heap_search_outcome outcome;
+	size_t index; /* of the first module that was found; their count if none was */
+};
+
+/*
+ * All reading of other processes' memory is this one call, which needs CAP_SYS_PTRACE. It keeps
+ * no state, and nothing that it read outlives it.
+ */
+struct heap_search_result heap_search_find(uint32_t pid,
+                                           const struct framework_indicators *memory_modules,
+                                           struct heap_search_limits limits);
+
+#endif
