@@ -2,8 +2,8 @@
 # journal names the keys that need a restart. "strayflow doctor -c FILE" checks it on this host.
 #
 # The manual's reference/usage.md lists every key.
-# A line with no space after its "#" is an example to
-# uncomment. A relative path is relative to this file.
+# A line with no space after its "#" is an example to uncomment.
+# A relative path is relative to this file.
 
 # Where alerts go. The service may write files only under /var/log/strayflow.
 output:
@@ -40,7 +40,7 @@ add_rules: [rules.d]
 #  - /var/log/squid/access.log
 #  - /var/log/nginx/*.log
 
-# Read agents' HTTPS. The service needs one more capability: see the manual's guide/install.md.
+# Read agents' HTTPS. The service needs one more capability: see the manual's operate/daemon.md.
 #read_tls: true
 
 # Keep the latest packets with their processes, for Wireshark and `strayflow replay`.

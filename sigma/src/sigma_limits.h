@@ -1,4 +1,4 @@
-/* Every limit of the library. docs/reference/sigma.md says what happens when each is reached. */
+/* Every limit of the library. docs/reference/limits.md says what happens at each. */
 #ifndef SIGMA_LIMITS_H
 #define SIGMA_LIMITS_H
 

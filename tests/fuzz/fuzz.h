@@ -1,4 +1,4 @@
-/* What a fuzz target is, and what all of them share. To add one, see docs/develop/testing.md. */
+/* What a fuzz target is, and what all of them share. To add one, see docs/develop/fuzzing.md. */
 #ifndef STRAYFLOW_TESTS_FUZZ_H
 #define STRAYFLOW_TESTS_FUZZ_H
 

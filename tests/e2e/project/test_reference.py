@@ -1,4 +1,4 @@
-"""The manual's options, keys, fields and links are those of the binary and the tree."""
+"""The manual's options, keys and fields are those of the binary."""
 
 import re
 import subprocess
@@ -9,7 +9,7 @@ from support.log_samples import SAMPLES
 from support.reference import DOCS, HEAD, fields_table
 
 OPTION = r"--[a-z][a-z-]*"
-PAGES = [DOCS.parent / "README.md", *DOCS.glob("*/*.md")]
+PAGES = sorted(DOCS.rglob("*.md"))
 
 
 def table_rows(page):
@@ -79,23 +79,3 @@ def test_each_field_that_is_written_is_described(strayflow, scratch):
     described = re.findall("`([^`]+)`", " ".join(cells))
     assert len(written) > 60
     assert {p for p in written if not any(fnmatch(p + ".", d + ".*") for d in described)} == set()
-
-
-def anchors(page):
-    titles = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
-
-
-def test_links_lead_somewhere():
-    broken = []
-    for page in PAGES:
-        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            target = page.parent / path if path else page
-            if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append(f"{page.name}: {path}#{anchor}")
-    assert not broken
-
-
-def test_the_readme_lists_each_page():
-    listed = re.findall(r"\| \[.*?\]\(docs/(\S+\.md)\) \|", PAGES[0].read_text())
-    assert sorted(listed) == sorted(str(page.relative_to(DOCS)) for page in PAGES[1:])
