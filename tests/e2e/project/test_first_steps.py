@@ -1,6 +1,12 @@
-"""What a newcomer's likely slips are answered with."""
+"""The guide's commands work, and a newcomer's likely slips get a useful answer."""
 
-from support.samples import AGENT
+import re
+import shlex
+
+import pytest
+
+from support.reference import DOCS
+from support.samples import AGENT, attack_capture
 from support.traffic import Capture
 
 FILTER = """\
@@ -8,6 +14,23 @@ title: quiet
 logsource: {category: egress}
 filter: {rules: [internal_access], port: {DestinationPort: 8500}, condition: not port}
 """
+
+
+@pytest.mark.parametrize(
+    "page, shown",
+    [("false-alarms", ""), ("write-a-rule", "An agent sends hex"), ("investigate", "")],
+)
+def test_the_guides_commands_that_need_no_root(strayflow, scratch, page, shown):
+    text = (DOCS / f"guide/{page}.md").read_text()
+    for name, content in re.findall(r"(?s) as `([\w.]+)`.*?```yaml\n(.*?)```", text):
+        strayflow.write(name, content)
+    (scratch / "build").mkdir()
+    attack_capture().save(scratch / "build/demo.pcapng")
+    lines = re.findall(r"(?m)^    strayflow (.*)", text)
+    results = [strayflow.run(*shlex.split(line, comments=True)) for line in lines]
+    assert results
+    assert shown in "".join(result.stdout for result in results)
+    assert not [result.stderr for result in results if "warning" in result.stderr]
 
 
 def test_a_capture_without_processes_says_what_could_not_fire(strayflow, scratch):

@@ -69,6 +69,13 @@ def test_it_runs_outside_the_checkout(installed):
     assert_finds_the_attack(installed)
 
 
+def test_the_manual_is_installed_with_its_folders(prefix):
+    def names(folder):
+        return {path.relative_to(folder) for path in folder.rglob("*")}
+
+    assert names(prefix / "share/doc/strayflow/docs") == names(ROOT / "docs")
+
+
 def test_the_units_capabilities_are_enough(prefix, installed, sandbox, start_http, keep):
     bounds = ",".join("+" + name.lower() for name in unit_capabilities(prefix))
     setpriv = f"setpriv --no-new-privs --bounding-set -all,{bounds}"
