@@ -1,7 +1,7 @@
 /*
  * Privilege separation: the daemon drops root, and sends what still needs privileges as a request
  * to a small privileged process. This is the channel between the two. There is one for the whole
- * process, and any thread may use it. docs/security.md lists the requests.
+ * process, and any thread may use it. docs/operate/security.md lists the requests.
  */
 #ifndef STRAYFLOW_PRIVSEP_PRIVSEP_H
 #define STRAYFLOW_PRIVSEP_PRIVSEP_H
