@@ -78,9 +78,7 @@ def bash(program: Program) -> str:
         lines += [f"'{command.name} '*)", "\tcase $prev in"]
         for option in command.options:
             if option.value:
-                lines.append(
-                    f"\t{'|'.join(option.spellings)}) {_bash_value(program, option)} ;;"
-                )
+                lines.append(f"\t{'|'.join(option.spellings)}) {_bash_value(program, option)} ;;")
         names = " ".join(f"--{option.name}" for option in command.options)
         operands = "; [[ $cur == -* ]] || files=-f" * _takes_files(command)
         lines += [f"\t*) words='{names}'{operands} ;;", "\tesac ;;"]
@@ -111,24 +109,11 @@ def zsh(program: Program) -> str:
     lines = []
     for command in program.commands:
         depth = len(command.name.split())
-        specs = [
-            spec for option in command.options for spec in _zsh_specs(program, option)
-        ]
+        specs = [spec for option in command.options for spec in _zsh_specs(program, option)]
         specs += ["*:file:_files"] * _takes_files(command)
-        lines += [
-            f"'{command.name} '*)",
-            f"\tshift {depth} words; (( CURRENT -= {depth} ))",
-        ]
-        lines += [
-            "\t_arguments -S \\",
-            *(f"\t\t{shlex.quote(s)} \\" for s in specs),
-            "\t;;",
-        ]
+        lines += [f"'{command.name} '*)", f"\tshift {depth} words; (( CURRENT -= {depth} ))"]
+        lines += ["\t_arguments -S \\", *(f"\t\t{shlex.quote(s)} \\" for s in specs), "\t;;"]
     for group, menu in _menus(program).items():
         items = " ".join(shlex.quote(f"{word}:{text}") for word, text in menu.items())
-        lines += [
-            f"'{group} ')",
-            f"\tcommands=({items})",
-            "\t_describe command commands ;;",
-        ]
+        lines += [f"'{group} ')", f"\tcommands=({items})", "\t_describe command commands ;;"]
     return ZSH.replace("@CASES@", "\n".join(lines))

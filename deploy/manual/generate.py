@@ -19,9 +19,7 @@ def main(binary: str, folder: str, date: str) -> None:
         "strayflow.zsh": completion.zsh(program),
     }
     for command in program.commands:
-        files[f"{manpage.page_name(command)}.1"] = manpage.command_page(
-            program, command, date
-        )
+        files[f"{manpage.page_name(command)}.1"] = manpage.command_page(program, command, date)
     for name, text in files.items():
         Path(folder, name).write_text(text)
 

@@ -29,9 +29,7 @@ class Option:
         """The words of `a|b`, or of a description that holds nothing but a list of them."""
         if "|" in self.value:
             return self.value.split("|")
-        listed = re.match(
-            r"(?:hide alerts below )?(\w+(?:, \w+)*) or (\w+)(?: \(|;|$)", self.text
-        )
+        listed = re.match(r"(?:hide alerts below )?(\w+(?:, \w+)*) or (\w+)(?: \(|;|$)", self.text)
         return [*listed[1].split(", "), listed[2]] if listed and self.value else []
 
     @property
@@ -67,9 +65,7 @@ def _options(lines: list[str]) -> list[Option]:
             # A long option and value have the line to themselves, and end beyond the column.
             described = line[HELP_COLUMN - 2 : HELP_COLUMN] == "  "
             cut = HELP_COLUMN if described else len(line)
-            options.append(
-                Option(found[1] or "", found[2], line[found.end(2) : cut].strip(), "")
-            )
+            options.append(Option(found[1] or "", found[2], line[found.end(2) : cut].strip(), ""))
             line = line[cut:]
         elif not options or not line.startswith(" " * HELP_COLUMN):
             raise HelpError(f"neither an option nor its description: {line!r}")
@@ -80,9 +76,7 @@ def _options(lines: list[str]) -> list[Option]:
 def _split(lines: list[str], heading: str) -> tuple[str, list[str], list[str]]:
     """The usage, what stands before the heading, and what follows it."""
     if not lines or not lines[0].startswith("Usage: ") or heading not in lines:
-        raise HelpError(
-            f"no usage line or no {heading!r} in the help that starts {lines[:1]}"
-        )
+        raise HelpError(f"no usage line or no {heading!r} in the help that starts {lines[:1]}")
     at = lines.index(heading)
     return lines[0].removeprefix("Usage: "), lines[1:at], lines[at + 1 :]
 
@@ -90,9 +84,7 @@ def _split(lines: list[str], heading: str) -> tuple[str, list[str], list[str]]:
 def _command(binary: str, line: str) -> Command:
     if not (found := COMMAND.fullmatch(line)):
         raise HelpError(f"not a command and its summary: {line!r}")
-    usage, prose, options = _split(
-        _output(binary, *found[1].split(), "--help"), "Options:"
-    )
+    usage, prose, options = _split(_output(binary, *found[1].split(), "--help"), "Options:")
     return Command(found[1], found[2], usage, prose, _options(options))
 
 

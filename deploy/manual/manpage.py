@@ -32,11 +32,7 @@ def _prose(lines: list[str]) -> Iterator[str]:
     """Indented lines are kept as they are."""
     for indented, run in itertools.groupby(lines, lambda line: line.startswith(" ")):
         if indented:
-            yield from [
-                ".RS 2",
-                ".nf",
-                *(_escaped(line.removeprefix("  ")) for line in run),
-            ]
+            yield from [".RS 2", ".nf", *(_escaped(line.removeprefix("  ")) for line in run)]
             yield from [".fi", ".RE"]
         else:
             yield from (_escaped(line) if line else ".PP" for line in run)

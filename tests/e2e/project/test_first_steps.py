@@ -4,6 +4,7 @@ import re
 import shlex
 
 import pytest
+
 from support.reference import DOCS
 from support.samples import AGENT, attack_capture
 from support.traffic import Capture
@@ -36,9 +37,7 @@ def test_a_capture_without_processes_says_what_could_not_fire(strayflow, scratch
     def said(*options, process=None):
         capture = Capture()
         capture.http(("10.0.0.5", 8080), "/admin", process)
-        return strayflow.run(
-            "replay", *options, capture.save(scratch / "a.pcapng")
-        ).stderr
+        return strayflow.run("replay", *options, capture.save(scratch / "a.pcapng")).stderr
 
     assert "rules about agents could not fire" in said()
     assert said("--assume-process", "/usr/bin/curl") == ""
@@ -47,9 +46,7 @@ def test_a_capture_without_processes_says_what_could_not_fire(strayflow, scratch
 
 def test_checking_a_filter_on_a_shipped_rule(strayflow):
     path = strayflow.write("f.yml", FILTER)
-    assert (
-        "rules check --add-rules PATH" in strayflow.run("rules", "check", path).stderr
-    )
+    assert "rules check --add-rules PATH" in strayflow.run("rules", "check", path).stderr
     assert strayflow.run("rules", "check", "--add-rules", path).stderr == ""
 
 
@@ -61,9 +58,7 @@ def test_a_wrong_output_or_format_points_to_the_right_one(strayflow):
     assert "For JSON, use ecs" in said("-f", "json")
 
 
-def test_the_sensors_keys_do_not_reach_the_feeds_readers(
-    strayflow, scratch, start_redis
-):
+def test_the_sensors_keys_do_not_reach_the_feeds_readers(strayflow, scratch, start_redis):
     redis = start_redis()
     redis.command("RPUSH", "alerts", '{"message": "plain"}')
     url = redis.url("list=alerts")
@@ -79,9 +74,7 @@ def test_the_sensors_keys_do_not_reach_the_feeds_readers(
 def test_an_events_line_tells_whether_its_process_is_an_agent(strayflow, scratch):
     capture = Capture()
     capture.http(("203.0.113.5", 80), "/", AGENT)
-    shown = strayflow.run(
-        "replay", "--events", "-f", "text", capture.save(scratch / "a.pcapng")
-    )
+    shown = strayflow.run("replay", "--events", "-f", "text", capture.save(scratch / "a.pcapng"))
     assert shown.stdout.endswith(", agent smolagents]\n")
 
 

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+
 from support.daemon import Daemon
 from support.product import BINARY, ROOT, Product, environment
 from support.samples import SECRET, attack_capture
@@ -20,11 +21,7 @@ CONFIG = "etc/strayflow/strayflow.yml"
 
 def call(*command, code=0, **keywords):
     done = subprocess.run(
-        list(map(str, command)),
-        env=environment(),
-        capture_output=True,
-        text=True,
-        **keywords,
+        list(map(str, command)), env=environment(), capture_output=True, text=True, **keywords
     )
     assert done.returncode == code, done.stdout + done.stderr
     return done.stdout + done.stderr
@@ -41,9 +38,7 @@ def make(scratch, *arguments, code=0):
 
 
 def files(folder):
-    return sorted(
-        str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()
-    )
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
 
 
 @pytest.fixture(scope="module")
@@ -60,9 +55,7 @@ def installed(prefix, scratch):
 
 
 def unit_capabilities(prefix):
-    lines = re.findall(
-        r"^CapabilityBoundingSet=(.*)", (prefix / UNIT).read_text(), re.MULTILINE
-    )
+    lines = re.findall(r"^CapabilityBoundingSet=(.*)", (prefix / UNIT).read_text(), re.M)
     return re.findall(r"CAP_(\w+)", " ".join(lines))
 
 
@@ -83,21 +76,15 @@ def test_the_manual_is_installed_with_its_folders(prefix):
     assert names(prefix / "share/doc/strayflow/docs") == names(ROOT / "docs")
 
 
-def test_the_units_capabilities_are_enough(
-    prefix, installed, sandbox, start_http, keep
-):
+def test_the_units_capabilities_are_enough(prefix, installed, sandbox, start_http, keep):
     bounds = ",".join("+" + name.lower() for name in unit_capabilities(prefix))
     setpriv = f"setpriv --no-new-privs --bounding-set -all,{bounds}"
-    confined = installed.write(
-        "confined", f'#!/bin/sh\nexec {setpriv} {installed.binary} "$@"'
-    )
+    confined = installed.write("confined", f'#!/bin/sh\nexec {setpriv} {installed.binary} "$@"')
     confined.chmod(0o755)
     (state := installed.scratch / "state").mkdir(0o700)  # as tmpfiles.d makes it
     shutil.chown(state, "nobody")
     service, collector = start_http({"/flag": SECRET}), start_http()
-    daemon = keep(
-        Daemon(Product(confined, installed.scratch), "--user=nobody", sandbox=sandbox)
-    )
+    daemon = keep(Daemon(Product(confined, installed.scratch), "--user=nobody", sandbox=sandbox))
     daemon.wait_until_ready()
     source = f"""
         from urllib.request import urlopen
@@ -105,9 +92,7 @@ def test_the_units_capabilities_are_enough(
     """
     agent = sandbox.python(source, name="smolagent")
     found = daemon.stop().alerts("strayflow.exfiltration")
-    assert set(found.values("process.pid", "strayflow.attribution")) == {
-        (agent.pid, "ebpf")
-    }
+    assert set(found.values("process.pid", "strayflow.attribution")) == {(agent.pid, "ebpf")}
     assert "warning" not in daemon.stderr
 
 
@@ -118,11 +103,9 @@ def test_the_unit_is_valid_and_hardened(prefix):
 
 
 def test_the_configuration_and_each_of_its_examples_load(prefix, installed):
-    assert (
-        "warning:" not in installed.run("rules", "check", "-c", prefix / CONFIG).stderr
-    )
+    assert "warning:" not in installed.run("rules", "check", "-c", prefix / CONFIG).stderr
     text, examples = re.subn(
-        r"^( *)#(?=[a-z-]|  )", r"\1", (prefix / CONFIG).read_text(), flags=re.MULTILINE
+        r"^( *)#(?=[a-z-]|  )", r"\1", (prefix / CONFIG).read_text(), flags=re.M
     )
     assert examples > 10
     (installed.scratch / "rules.d").mkdir()
@@ -130,9 +113,7 @@ def test_the_configuration_and_each_of_its_examples_load(prefix, installed):
 
 
 def test_each_command_has_a_page_with_all_of_its_options(prefix, installed):
-    listed = (
-        installed.run("--help").stdout.partition("Commands:\n")[2].partition("\n\n")[0]
-    )
+    listed = installed.run("--help").stdout.partition("Commands:\n")[2].partition("\n\n")[0]
     commands = [re.split("  +", line)[1].split() for line in listed.splitlines()]
     assert ["rules", "check"] in commands
     for words in commands:
@@ -195,9 +176,7 @@ def test_edits_survive_and_all_else_is_removed(scratch):
 
 
 def test_a_prefix_that_a_unit_cannot_hold_is_refused(scratch):
-    assert "absolute paths" in make(
-        scratch, "uninstall", f"PREFIX={scratch}/a b", code=2
-    )
+    assert "absolute paths" in make(scratch, "uninstall", f"PREFIX={scratch}/a b", code=2)
 
 
 def test_the_package(scratch):
@@ -209,20 +188,14 @@ def test_the_package(scratch):
     assert_finds_the_attack(Product(scratch / "root/usr/bin/strayflow", scratch))
     conffiles = (scratch / "root/DEBIAN/conffiles").read_text().split()
     assert conffiles == ["/etc/logrotate.d/strayflow", f"/{CONFIG}"]
-    assert (
-        "Depends: libcurl4 " in (scratch / "root/DEBIAN/control").read_text()
-    )  # it is not linked
+    assert "Depends: libcurl4 " in (scratch / "root/DEBIAN/control").read_text()  # it is not linked
     if "asan" not in BINARY.parts:  # nobody ships that build
         call("lintian", "--fail-on", "error", package)
 
 
-@pytest.mark.parametrize(
-    ("name", "more"), [("compose", set()), ("daemonset", {"CHOWN"})]
-)
+@pytest.mark.parametrize(("name", "more"), [("compose", set()), ("daemonset", {"CHOWN"})])
 def test_containers_get_the_units_capabilities(prefix, name, more):
-    listed = re.search(
-        r"add: \[(.*?)\]", (CONTAINER / f"{name}.yaml").read_text(), re.DOTALL
-    )[1]
+    listed = re.search(r"add: \[(.*?)\]", (CONTAINER / f"{name}.yaml").read_text(), re.S)[1]
     assert set(re.findall(r"\w+", listed)) == set(unit_capabilities(prefix)) | more
 
 
@@ -232,6 +205,4 @@ def test_the_compose_files_feed(installed, start_redis):
     url = url.replace("/run/redis/redis.sock", str(redis.socket))
     capture = attack_capture().save(installed.scratch / "attack.pcapng")
     installed.run("replay", f"--output={url}", capture)
-    assert (
-        redis.command("XLEN", "strayflow:alerts") == len(installed.replay(capture)) > 0
-    )
+    assert redis.command("XLEN", "strayflow:alerts") == len(installed.replay(capture)) > 0

@@ -22,10 +22,7 @@ def anchors(page):
 
 def links(page):
     found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))
-    return [
-        ((page.parent / path).resolve() if path else page, anchor)
-        for path, anchor in found
-    ]
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
 
 
 def exists(target, anchor):
@@ -46,9 +43,7 @@ def test_the_index_lists_each_page():
 
 
 def test_the_pages_that_the_sources_name_exist():
-    files = [
-        path for name in SOURCES for path in (ROOT / name, *(ROOT / name).rglob("*"))
-    ]
+    files = [path for name in SOURCES for path in (ROOT / name, *(ROOT / name).rglob("*"))]
     named = [
         (file, path, anchor)
         for file in files
@@ -56,6 +51,4 @@ def test_the_pages_that_the_sources_name_exist():
         for path, anchor in re.findall(PAGE_NAME, file.read_text(errors="replace"))
     ]
     assert len(named) > 10
-    assert not [
-        (file, path) for file, path, anchor in named if not exists(DOCS / path, anchor)
-    ]
+    assert not [(file, path) for file, path, anchor in named if not exists(DOCS / path, anchor)]
