@@ -12,6 +12,8 @@ TEST_PACKAGES := strace libcmocka-dev libjson-c-dev python3-pytest python3-pytes
 	chromium chromium-driver python3-selenium \
 	debhelper dpkg-dev git lintian logrotate man-db systemd zsh $(VENV_PACKAGES)
 LINT_PACKAGES := libcmocka-dev libjson-c-dev clang-format clang-tidy shellcheck $(VENV_PACKAGES)
+# Other builds of Node.js bring their own npm, and conflict with Debian's.
+LINT_PACKAGES += $(if $(shell command -v npm),,npm)
 
 # A make asks pkg-config as it starts, so whatever follows ENSURE_PACKAGES runs in a new one.
 ENSURE_PACKAGES := deploy/ensure-packages.sh $(BUILD_PACKAGES)

@@ -21,7 +21,7 @@ bench-sigma: all build/bench/json_c_parse
 bench-logs: all
 	@ROUNDS=$(or $(ROUNDS),3) $(PYTHON) -B tests/bench/log_bench.py
 
-# FLOWS=2800 and ROUNDS=1 shorten it. OWN_LOAD=1 leaves ../shared aside.
+# FLOWS=2800 and ROUNDS=1 shorten it.
 bench-packets: all
 	@PYTHONPATH=tests/e2e $(PYTHON) -B tests/bench/packet_bench.py
 

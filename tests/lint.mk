@@ -1,6 +1,6 @@
 # The linters. `make lint` installs what it lacks; its parts install no package of the system.
 
-.PHONY: lint lint-format lint-python lint-shell tidy
+.PHONY: lint lint-format lint-python lint-shell lint-js tidy
 
 find_files = $(shell find $(1) -name '$(2)' -not -path '*/build/*')
 C_FILES = $(call find_files,sensor sigma tests,*.[ch])
@@ -11,7 +11,8 @@ PYTHON_LINTERS := ruff==0.17.8 mypy==2.5.0
 
 lint:
 	@$(ENSURE_PACKAGES) $(LINT_PACKAGES)
-	@$(MAKE) $(SUBMAKE_FLAGS) --output-sync --keep-going lint-format lint-python lint-shell tidy
+	@$(MAKE) $(SUBMAKE_FLAGS) --output-sync --keep-going \
+		lint-format lint-python lint-shell lint-js tidy
 
 lint-format:
 	@echo "  FORMAT"
@@ -29,6 +30,18 @@ lint-python: $(VENV)/installed
 
 lint-shell:
 	shellcheck .ci/run $(call find_files,deploy sensor sigma tests,*.sh)
+
+# Debian 12's ESLint is too old to parse `?.` and `??`.
+ESLINT := $(LINT)/eslint
+JS_LINTERS := eslint@9.39.1 @eslint/js@9.39.1 globals@16.5.0
+
+$(ESLINT)/installed: tests/lint.mk
+	npm install --prefix $(@D) --loglevel error --ignore-scripts --no-audit --no-fund $(JS_LINTERS)
+	@touch $@
+
+lint-js: $(ESLINT)/installed $(B)/report/page.js
+	NODE_PATH=$(ESLINT)/node_modules $(ESLINT)/node_modules/.bin/eslint --max-warnings 0 \
+		--config tests/eslint.config.js $(B)/report/page.js
 
 # The analyzer's default of 225,000 nodes a function is where nearly all of the time would go.
 TIDY_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=10000

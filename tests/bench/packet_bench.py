@@ -3,16 +3,12 @@
 import json
 import os
 import re
-import subprocess
-import sys
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 
 import packet_loads
 import suricata
 from measure import (
-    SHARED,
     STRAYFLOW,
     WORK,
     compare,
@@ -23,41 +19,20 @@ from measure import (
 )
 
 HERE = Path(__file__).parent
+RULES = HERE / "three_rules"
 FLOWS = int(os.environ.get("FLOWS", "28000"))
 AGENT = "/usr/bin/python3 -m smolagents.cli"
 THREE, SHIPPED, PEER = "three rules", "shipped rules", "suricata"
 TENTH = " on a tenth"
 
 
-@dataclass
-class Job:
-    """Captures, and one set of three rules for each engine."""
-
-    origin: str
-    write: object  # (path, flows) gives the alerts that each rule must raise
-    sigma_rules: Path
-    suricata_files: Path
-
-    def capture(self, flows):
-        """The file and its expected alerts. Both are kept for the next run."""
-        path = WORK / f"{self.origin}-{flows}.pcap"
-        expected = path.with_suffix(".json")
-        if not (path.exists() and expected.exists()):
-            expected.write_text(json.dumps(self.write(path, flows)))
-        return path, json.loads(expected.read_text())
-
-
-def write_shared_load(path, flows):
-    command = [sys.executable, SHARED / "bench/mkload.py", path, "--flows", str(flows)]
-    truth = json.loads(subprocess.check_output(command))
-    metadata = truth["planted_imds"]
-    return [truth["planted_internal"] + metadata, metadata, truth["planted_hex"]]
-
-
-def choose_job():
-    if (SHARED / "bench/mkload.py").exists() and not os.environ.get("OWN_LOAD"):
-        return Job("mkload", write_shared_load, SHARED / "advisory", SHARED / "bench")
-    return Job("packet_loads", packet_loads.write_agent_host, HERE / "three_rules", HERE)
+def agent_host_capture(flows):
+    """The file, and the alerts that each of the three rules must raise. Both are kept."""
+    path = WORK / f"agent-host-{flows}-{packet_loads.EDITION}.pcap"
+    expected = path.with_suffix(".json")
+    if not (path.exists() and expected.exists()):
+        expected.write_text(json.dumps(packet_loads.write_agent_host(path, flows)))
+    return path, json.loads(expected.read_text())
 
 
 def stats_file(name):
@@ -69,13 +44,8 @@ def replay(name, capture, *options):
     return [*command, "--stats", stats_file(name), *options, capture]
 
 
-def peer_replay(command, job, capture):
-    files = [
-        "-c",
-        job.suricata_files / "suricata.yaml",
-        "-S",
-        job.suricata_files / "suricata.rules",
-    ]
+def peer_replay(command, capture):
+    files = ["-c", HERE / "suricata.yaml", "-S", HERE / "suricata.rules"]
     # It would append each round's alerts to one file. This sends them, alone, to standard output.
     command = ["sh", "-c", 'exec "$@" 3>&1 >&2', "sh", *command]
     output = ["-l", WORK, "--set", "outputs.0.eve-log.filename=/dev/fd/3"]
@@ -87,13 +57,13 @@ def documents(name):
         return [json.loads(line) for line in lines]
 
 
-def alerts_by_rule(name, job):
+def alerts_by_rule(name):
     """In the order of the Sigma rules' files, which is that of Suricata's numbers."""
     if name.startswith(PEER):
         found = Counter(alert["alert"]["signature_id"] for alert in documents(name))
         return [found[number] for number in (1, 2, 3)]
     found = Counter(alert["rule"]["id"] for alert in documents(name))
-    rules = sorted(job.sigma_rules.glob("*.yml"))
+    rules = sorted(RULES.glob("*.yml"))
     return [found[re.search(r"^id: (\S+)", rule.read_text(), re.M)[1]] for rule in rules]
 
 
@@ -114,24 +84,24 @@ def print_goals(costs):
     )
 
 
-def agent_host(job, peer):
+def agent_host(peer):
     """Returns whether both engines raised the alerts that were planted."""
     commands, expected = {}, {}
     for suffix, flows in ("", FLOWS), (TENTH, FLOWS // 10):
-        capture, planted = job.capture(flows)
-        commands[THREE + suffix] = replay(THREE + suffix, capture, "-r", job.sigma_rules)
+        capture, planted = agent_host_capture(flows)
+        commands[THREE + suffix] = replay(THREE + suffix, capture, "-r", RULES)
         commands[SHIPPED + suffix] = replay(SHIPPED + suffix, capture)
         expected[THREE + suffix] = planted
         if peer:
-            commands[PEER + suffix] = peer_replay(peer, job, capture)
+            commands[PEER + suffix] = peer_replay(peer, capture)
             expected[PEER + suffix] = planted
     costs = compare(commands)
-    found = {name: alerts_by_rule(name, job) for name in expected}
+    found = {name: alerts_by_rule(name) for name in expected}
     if not all("agent" in alert["strayflow"] for alert in documents(SHIPPED)):
         raise SystemExit(f"'{AGENT}' was not taken for an agent")
 
-    size = describe(THREE, job.capture(FLOWS)[0])
-    print(f"{job.origin}.py: {FLOWS:,} flows, {size}; every flow is an agent's.")
+    size = describe(THREE, agent_host_capture(FLOWS)[0])
+    print(f"An agent host: {FLOWS:,} flows, {size}; every flow is an agent's.")
     rows = [("", "CPU s", "peak MiB", "alerts", "planted")]
     for name, cost in costs.items():
         counts = found.get(name) or [len(documents(name))], expected.get(name, [])
@@ -144,7 +114,7 @@ def agent_host(job, peer):
 
 
 def other_protocols():
-    name, capture = "other protocols", WORK / f"other-protocols-{FLOWS}.pcap"
+    name, capture = "other protocols", WORK / f"other-protocols-{FLOWS}-{packet_loads.EDITION}.pcap"
     if not capture.exists():
         packet_loads.write_other_protocols(capture.with_suffix(".part"), FLOWS)
         capture.with_suffix(".part").rename(capture)
@@ -167,7 +137,7 @@ def main():
     peer, version = suricata.find() or (None, None)
     print(f"Packets: replay from a file{f', beside Suricata {version}' if peer else ''}.")
     print(f"{describe_machine()}\n", flush=True)
-    right = agent_host(choose_job(), peer)
+    right = agent_host(peer)
     other_protocols()
     if not right:
         raise SystemExit("The alerts differ from those that were planted.")

@@ -1,12 +1,16 @@
 """Writes the captures that the packet benchmark reads. They are files, never put on a wire."""
 
 import random
+import zlib
 from dataclasses import replace
+from pathlib import Path
 
 from support import wire
 from support.savefile import pcap
 from support.traffic import START, Capture
 
+# Part of the name of each kept capture, so that a change to this file makes new ones.
+EDITION = f"{zlib.crc32(Path(__file__).read_bytes()):08x}"
 SIDE_BY_SIDE = 400
 PACKET_GAP = 100_000  # nanoseconds
 FILE_HEADER = len(pcap([]))
