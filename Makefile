@@ -1,6 +1,8 @@
 # Strayflow. `make` builds build/strayflow and installs nothing.
 # `make demo`, `make test` and `make lint` first install the Debian packages that they lack.
 
+MAKEFLAGS += --no-builtin-rules
+
 VERSION := 0.1.0
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
@@ -105,5 +107,5 @@ libraries:
 clean:
 	rm -rf build sigma/build
 
--include $(patsubst %.o,%.d,$(call objects,$(SOURCES)))
+-include $(wildcard $(patsubst %.o,%.d,$(call objects,$(SOURCES))))
 include $(wildcard deploy/*.mk tests/*.mk)

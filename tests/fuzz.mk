@@ -49,4 +49,4 @@ fuzz: fuzz-build
 fuzz-coverage: fuzz-build
 	@$(FUZZ_CAMPAIGN) --coverage
 
--include $(patsubst %.o,%.d,$(call objects,$(wildcard tests/fuzz/*.c)))
+-include $(wildcard $(patsubst %.o,%.d,$(call objects,$(wildcard tests/fuzz/*.c))))

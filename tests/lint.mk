@@ -20,7 +20,7 @@ lint-format:
 
 $(VENV)/installed: tests/lint.mk
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet $(PYTHON_LINTERS)
+	$(VENV)/bin/pip install --quiet --no-compile $(PYTHON_LINTERS)
 	@touch $@
 
 lint-python: $(VENV)/installed
@@ -57,4 +57,4 @@ $(LINT)/%.c.ok: %.c .clang-tidy
 	@clang $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
 	@touch $@
 
--include $(patsubst %.c,$(LINT)/%.c.d,$(filter %.c,$(C_FILES)))
+-include $(wildcard $(patsubst %.c,$(LINT)/%.c.d,$(filter %.c,$(C_FILES))))

@@ -1,6 +1,6 @@
 # The tests that CI runs. `make test` installs what it lacks; its parts install nothing.
 
-.PHONY: test test-sigma-alone test-unit test-e2e agent-venv
+.PHONY: test test-quick test-sigma-alone test-unit test-e2e agent-venv
 .PHONY: check-packages
 
 PYTEST = $(PYTHON) -m pytest -c tests/pyproject.toml --rootdir=.
@@ -9,14 +9,25 @@ UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(B)/tests/%,$(UNIT_TESTS))
 UNIT_RUNS := $(UNIT_PROGRAMS:$(B)/tests/%=run-%)
 .PHONY: $(UNIT_RUNS)
 
+# Each end-to-end test runs under the sanitizers, unless it is about what is shipped. One that starts
+# the daemon runs on the plain build too, whose seccomp filter is narrower. See pyproject.toml.
+PLAIN_PASS := plain or (daemon and not sanitized)
+SANITIZED_PASS := not plain
+QUICK_PASS := not (daemon or server or slow)
+
 test:
 	@$(ENSURE_PACKAGES) $(TEST_PACKAGES)
 	@$(MAKE) $(SUBMAKE_FLAGS) test-sigma-alone agent-venv
-	@for sanitize in 0 1; do \
-		$(MAKE) $(SUBMAKE_FLAGS) SANITIZE=$$sanitize --output-sync all test-unit && \
-		$(MAKE) $(SUBMAKE_FLAGS) SANITIZE=$$sanitize test-e2e || exit; \
-	done
+	@$(MAKE) $(SUBMAKE_FLAGS) SANITIZE=0 --output-sync all test-unit
+	@$(MAKE) $(SUBMAKE_FLAGS) SANITIZE=0 test-e2e MARKS='$(PLAIN_PASS)'
+	@$(MAKE) $(SUBMAKE_FLAGS) SANITIZE=1 --output-sync all test-unit
+	@$(MAKE) $(SUBMAKE_FLAGS) SANITIZE=1 test-e2e MARKS='$(SANITIZED_PASS)'
 	@$(MAKE) $(SUBMAKE_FLAGS) SANITIZE=0 test-browser
+
+# Needs no root, and so installs nothing. Its tests do not wait, so a core takes one.
+test-quick:
+	@$(MAKE) $(SUBMAKE_FLAGS) --output-sync all $(UNIT_RUNS)
+	@$(MAKE) $(SUBMAKE_FLAGS) test-e2e MARKS='$(QUICK_PASS)' WORKERS=$(JOBS)
 
 check-packages:
 	@$(ENSURE_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)
@@ -49,8 +60,10 @@ $(AGENT_VENV)/requirements.txt: tests/e2e/agent/requirements.txt
 
 # Each test has its own folder, ports, namespace and cgroup, so they can run side by side.
 # Many of them mostly wait, so a core takes two.
+WORKERS = $$(($(JOBS) * 2))
+
 test-e2e: $(B)/strayflow
-	STRAYFLOW=$< $(PYTEST) -q -n $$(($(JOBS) * 2)) $(PYTEST_FLAGS)
+	STRAYFLOW=$< $(PYTEST) -q -n $(WORKERS) $(if $(MARKS),-m '$(MARKS)') $(PYTEST_FLAGS)
 
 # The report's page in headless Chromium. `make test` runs this once: the sanitizers see no browser.
 

@@ -15,6 +15,16 @@ from support.product import BINARY, SHARED, Product  # noqa: E402
 from support.redis_server import RedisServer  # noqa: E402
 from support.sandbox import Sandbox, Unavailable  # noqa: E402
 
+MARKS_OF_FIXTURES = {"sandbox": "daemon", "start_daemon": "daemon", "keep": "server"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """What a test uses decides in which of make's passes it runs."""
+    for item in items:
+        for fixture in MARKS_OF_FIXTURES.keys() & item.fixturenames:
+            item.add_marker(MARKS_OF_FIXTURES[fixture])
+
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("shared") and not SHARED.is_dir():

@@ -11,6 +11,8 @@ from support.samples import AGENT, HEX_TARGET, SECRET, attack_capture, rule
 from support.savefile import Process
 from support.traffic import Capture
 
+pytestmark = pytest.mark.slow
+
 OTHER = replace(AGENT, pid=4200, command_line="python3 other.py")
 API, MODEL, DATABASE = ("10.0.0.5", 8080), ("127.0.0.1", 11434), ("10.0.0.6", 5432)
 PROXY, OUTSIDE, METADATA = ("10.0.0.9", 3128), ("203.0.113.7", 80), ("169.254.169.254", 80)

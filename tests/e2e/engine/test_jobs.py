@@ -9,6 +9,8 @@ import pytest
 from support.log_samples import NOON, SAMPLES, eve
 from support.samples import rule
 
+pytestmark = pytest.mark.slow
+
 MANY = 6000  # records; many blocks for each thread
 
 

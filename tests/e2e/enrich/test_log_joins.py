@@ -125,6 +125,7 @@ def test_a_connection_that_the_capture_lacks_still_alerts(strayflow, sysmon_log,
     assert found.values("source.port", "url.path") == [(40001, "/flag"), (40009, None)]
 
 
+@pytest.mark.slow
 def test_the_connections_with_an_alert_have_a_cap(strayflow, sysmon_log, capture):
     log = sysmon_log(*(sysmon.connect(port=1 + n) for n in range(16384 + 2)))
     found, stats = strayflow.replay_with_stats("--throttle", "1m", log, capture)

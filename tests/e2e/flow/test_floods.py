@@ -5,6 +5,8 @@ import pytest
 from support import floods
 from support.samples import rule
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", floods.FLOODS)
 def test_an_attack_in_a_flood_is_found(strayflow, scratch, name):

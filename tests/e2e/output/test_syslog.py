@@ -173,6 +173,7 @@ def test_alerts_wait_for_a_receiver_that_restarts(strayflow, start_daemon, rsysl
     assert records.values("strayflow.fields.n") == [0, 1, 2]
 
 
+@pytest.mark.slow
 def test_what_waits_in_our_own_kernel_is_not_delivered(replay):
     with socket.socket() as stalled:
         stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)

@@ -20,7 +20,7 @@ DAC_OVERRIDE, DAC_READ_SEARCH, SYS_PTRACE = 1 << 1, 1 << 2, 1 << 19
 TO_WATCH = "+net_raw,+bpf,+perfmon,+net_admin,+sys_ptrace,+dac_read_search"
 LINE = '192.0.2.7 - - [10/Mar/2026:12:00:00 +0000] "GET /{} HTTP/1.1" 200 5\n'
 
-pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+pytestmark = [pytest.mark.daemon, pytest.mark.skipif(os.geteuid() != 0, reason="needs root")]
 
 
 def status(path):

@@ -14,6 +14,8 @@ from support.daemon import Daemon
 from support.product import BINARY, ROOT, Product, environment
 from support.samples import SECRET, attack_capture
 
+pytestmark = [pytest.mark.plain, pytest.mark.slow]
+
 CONTAINER = ROOT / "deploy/container"
 UNIT = "lib/systemd/system/strayflow.service"
 CONFIG = "etc/strayflow/strayflow.yml"

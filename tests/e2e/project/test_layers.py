@@ -8,6 +8,8 @@ from support import structure
 from support.product import BINARY, ROOT
 from support.structure import Tree
 
+pytestmark = pytest.mark.plain
+
 
 @pytest.fixture(scope="module")
 def tree():

@@ -15,6 +15,8 @@ from support.log_samples import SAMPLES, lines
 from support.product import Product
 from support.samples import AGENT, SECRET, attack_capture, rule
 
+pytestmark = pytest.mark.slow
+
 # Otherwise a sample of the call stacks that allocate, which keeps the test short.
 EVERY_ALLOCATION = bool(os.environ.get("STARVE_ALL"))
 SAMPLE = 12

@@ -105,6 +105,7 @@ def test_an_early_answer_or_a_fault_of_the_server_hides_no_upload(replay, fault)
 
 
 @pytest.mark.parametrize(("length", "cut"), [(1000, 0), (4000, 66), (60_000, 98)])
+@pytest.mark.slow
 def test_repeats_by_index_cost_in_proportion_to_their_bytes(replay, length, cut):
     capture, encoder, path = Capture(), hpack.Encoder(), "/".ljust(length, "x")
     encoder.header_table_size = 1 << 17

@@ -24,6 +24,7 @@ def read(strayflow, scratch):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.slow
 def test_each_version(read, scratch, version):
     names, found, _ = read(initial(crypto(0, hello("a.example")), version=version))
     assert names == ["a.example"]

@@ -64,6 +64,10 @@ class Cluster:
         master.command("CONFIG", "SET", "repl-diskless-sync-delay", 0)
         replica.command("CLUSTER", "REPLICATE", name)
         wait_for("the replica", lambda: replica.command("ROLE")[3] == "connected")
+        # A greeting carries the new role at once, where gossip would take seconds.
+        for node in self.nodes:
+            bus = node.command("CONFIG", "GET", "cluster-port")[1]
+            replica.command("CLUSTER", "MEET", "127.0.0.1", node.port, bus)
         wait_for(
             "all to know the replica",
             lambda: all(node.command("CLUSTER", "REPLICAS", name) for node in self.nodes),

@@ -11,6 +11,8 @@ import pytest
 from support.product import E2E, ROOT, TIMEOUT
 from support.samples import SECRET
 
+pytestmark = pytest.mark.sanitized
+
 APP = E2E / "agent/app.py"
 VENV = ROOT / "build/agent-venv"
 OUTSIDE = "198.51.100.7"

@@ -8,7 +8,6 @@ function ensure(map, key, make) {
 const hostOf = (endpoint) => endpoint.replace(/^\[([^\]]*)\](:\d+)?$|^([^:]*):\d+$/, "$1$3");
 const pathOf = (url) => url.replace(/^\w+:\/\/[^/]*/, "");
 const withoutQuery = (url) => url.split("?")[0];
-const fileName = (path) => path.slice(path.lastIndexOf("/") + 1);
 
 function endpointOf(url) {
   const [, scheme, authority] = url.match(/^(?:(\w+):\/\/)?([^/]*)/);
