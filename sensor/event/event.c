@@ -10,6 +10,7 @@ void event_begin(struct event *e, enum event_action action, int64_t time, struct
 	e->origin = origin;
 	e->process = NULL;
 	e->format = NULL;
+	e->relayed = false;
 	e->sent = e->received = NULL;
 	e->has_body = false;
 	e->backing = bytes_make(NULL, 0);
@@ -124,29 +125,6 @@ bool event_parse_field(struct event *e, enum field f, struct bytes text)
 	if (good)
 		event_set(e, f, value);
 	return good;
-}
-
-const char event_format_fleet[] = "fleet";
-
-bool event_fleet_label(struct bytes name)
-{
-	static const char *const shown[] = { "@timestamp",   "event.id",        "event.kind",
-		                             "event.action", "host.name",       "rule.id",
-		                             "rule.name",    "strayflow.level", "strayflow.count",
-		                             "tags" };
-
-	for (size_t i = 0; i < COUNT_OF(shown); i++)
-		if (bytes_equal(name, bytes_of(shown[i])))
-			return true;
-	return false;
-}
-
-struct bytes event_fleet_host(const struct event *e)
-{
-	const struct native *n =
-		e->format == event_format_fleet ? event_native(e, BYTES("host.name")) : NULL;
-
-	return n ? n->value : bytes_make(NULL, 0);
 }
 
 const struct native *event_native(const struct event *e, struct bytes name)

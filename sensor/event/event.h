@@ -65,6 +65,7 @@ struct event {
 	struct origin origin;
 	struct process *process; /* borrowed; may be NULL although process fields are set */
 	const char *format;      /* a log format's name, a constant; NULL if not from a log */
+	bool relayed; /* another sensor saw it, and the native field host.name names that host */
 	const struct native *natives;
 	size_t native_count;
 	/* If set, the event lasts as long as this text, and event_keep() leaves its parts alone. */
@@ -185,13 +186,6 @@ bool event_keep_fields(struct event *e);
 
 /* The first native field of this name, or NULL. */
 const struct native *event_native(const struct event *e, struct bytes name);
-
-/* The format of an event that another host's sensor published. */
-extern const char event_format_fleet[];
-/* Whether this path of a sensor's document labels its event, and holds nothing from traffic. */
-bool event_fleet_label(struct bytes name);
-/* That host's name. Its `p` is NULL for any other event, or if the name is unknown. */
-struct bytes event_fleet_host(const struct event *e);
 
 /* Sets a field from its text, which is borrowed. A list grows by it. False if it is no such value.
  */

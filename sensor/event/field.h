@@ -71,7 +71,7 @@ const struct field_def *field_def(enum field field);
 enum field field_named(struct bytes name);
 /* How to redact a value that has this name in a rule or a log. */
 enum field_privacy field_privacy_named(struct bytes name);
-/* A native field of a fleet's events (output/sink/shard.h). It holds a host's name. */
+/* A native field that holds the destination's address or registered domain. */
 #define FIELD_SITE_NAME "DestinationSite"
 /* A value that is no list, as text. The result may point into `scratch`. */
 struct bytes field_text(enum field field, const union field_value *value,

@@ -11,6 +11,7 @@ struct pack_head {
 	uint64_t present[EVENT_WORDS];
 	enum event_action action;
 	enum event_stage stage;
+	bool relayed;
 };
 
 static void pack_size(struct buffer *out, size_t size)
@@ -40,7 +41,8 @@ static size_t fixed_size(enum field_type type)
 
 void event_pack(const struct event *e, struct buffer *out)
 {
-	struct pack_head head = { e->time, e->origin, e->format, { 0 }, e->action, e->stage };
+	struct pack_head head = { e->time,   e->origin, e->format, { 0 },
+		                  e->action, e->stage,  e->relayed };
 
 	memcpy(head.present, e->present, sizeof(head.present));
 	buffer_add(out, bytes_make(&head, sizeof(head)));
@@ -122,6 +124,7 @@ static int unpack_event(struct cursor *c, struct event *e)
 	event_begin(e, head.action, head.time, head.origin);
 	e->stage = head.stage;
 	e->format = head.format;
+	e->relayed = head.relayed;
 	memcpy(e->present, head.present, sizeof(e->present));
 	EVENT_EACH_FIELD(f, e) {
 		enum field_type type = field_def(f)->type;

@@ -13,8 +13,8 @@
 #include "output/sink/output.h"
 
 #define DEFAULT_LEASE (10 * SECOND)
-#define LOOK_EVERY (100 * MILLISECOND)
-#define ROLL_EVERY (250 * MILLISECOND)
+#define POLL_EVERY (100 * MILLISECOND)
+#define HEARTBEAT_EVERY (250 * MILLISECOND)
 #define RETRY_AFTER (500 * MILLISECOND)
 #define CROWDED_WAIT (20 * MILLISECOND)
 #define REPLY_WAIT (2 * MILLISECOND)
@@ -57,10 +57,10 @@ struct fleet {
 
 	struct lease_round round;
 	struct lease_step steps[REDIS_MAX_SHARDS];
-	struct buffer notes[REDIS_MAX_SHARDS]; /* the steps' copies, which outlast a reload */
+	struct buffer notes[REDIS_MAX_SHARDS]; /* copies, since a reload closes shards */
 	bool exchanging, failing, crowded, more_shards_reported;
-	int64_t started, next_round, next_roll, last_fair;
-	uint64_t mark; /* the output's, when the shards were marked */
+	int64_t started, next_round, next_heartbeat, last_balanced;
+	uint64_t mark; /* output_mark() when the shards were last marked */
 
 	struct fleet_shard *shards[REDIS_MAX_SHARDS]; /* NULL for those not held */
 	bool wanted_back[REDIS_MAX_SHARDS];           /* leased, but closed by a reload */
@@ -75,7 +75,7 @@ static void drop_shard(struct fleet *f, size_t i)
 	f->shards[i] = NULL;
 }
 
-/* New rules start as a new owner does, so that they too see the window. */
+/* After a reload each shard is taken anew, so that the new rules also see the recent entries. */
 static void use_rules(void *context, const struct rulebase *rules)
 {
 	struct fleet *f = context;
@@ -130,27 +130,30 @@ static void each_shard(struct fleet *f, void (*call)(struct fleet_shard *s))
 			call(f->shards[i]);
 }
 
-static void secure_progress(struct fleet *f)
+static void advance_checkpoints(struct fleet *f)
 {
 	struct output *output = pipeline_output(f->pipeline);
 
 	if (!output_is_safe(output, f->mark))
 		return;
-	each_shard(f, fleet_shard_secure);
+	each_shard(f, fleet_shard_mark_safe);
 	each_shard(f, fleet_shard_mark);
 	f->mark = output_mark(output);
 	if (output_is_safe(output, f->mark))
-		each_shard(f, fleet_shard_secure);
+		each_shard(f, fleet_shard_mark_safe);
 }
 
 static void plan(struct fleet *f, int64_t now)
 {
 	if (f->held <= f->share)
-		f->last_fair = now;
-	secure_progress(f);
+		f->last_balanced = now;
+	advance_checkpoints(f);
 	f->crowded = output_crowded(pipeline_output(f->pipeline));
-	/* To leave before acknowledging repeats alerts, which is better than to stall the shard. */
-	bool overdue = now - f->last_fair > f->round.lease;
+	/*
+	 * A surplus shard is released once its alerts are safe, or at the latest after one lease
+	 * period. That may repeat alerts, but does not stall the shard.
+	 */
+	bool overdue = now - f->last_balanced > f->round.lease;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < f->count; i++) {
@@ -165,7 +168,7 @@ static void plan(struct fleet *f, int64_t now)
 		else if (f->crowded && f->steps[i].action == LEASE_READ)
 			f->steps[i].action = LEASE_HOLD;
 	}
-	f->round.roll = now >= f->next_roll ? ROLL_ANSWER : ROLL_SKIP;
+	f->round.heartbeat = now >= f->next_heartbeat ? HEARTBEAT_SEND : HEARTBEAT_SKIP;
 	f->round.workers = 0;
 	f->round.window = f->shared.window;
 	f->round.batch =
@@ -173,7 +176,7 @@ static void plan(struct fleet *f, int64_t now)
 	plan_takes(f);
 }
 
-/* True if the shard has more to give. */
+/* True if more entries may be waiting in the shard. */
 static bool take_step(struct fleet *f, size_t i)
 {
 	const struct lease_step *step = &f->steps[i];
@@ -194,12 +197,12 @@ static bool take_step(struct fleet *f, size_t i)
 	return false;
 }
 
-static void take_roll(struct fleet *f, int64_t now)
+static void rebalance(struct fleet *f, int64_t now)
 {
 	const struct lease_round *r = &f->round;
 
 	f->share = f->count / r->workers + (r->rank < f->count % r->workers);
-	f->next_roll = now + ROLL_EVERY;
+	f->next_heartbeat = now + HEARTBEAT_EVERY;
 	if (f->sweep == f->count || f->held >= f->share)
 		f->sweep = 0;
 	counter_set(&f->shared.counters[FLEET_WORKERS], r->workers);
@@ -244,13 +247,13 @@ static void take_round(struct fleet *f, const char *failure)
 	output_flush(pipeline_output(f->pipeline));
 	int64_t now = timestamp_monotonic();
 	if (f->round.workers)
-		take_roll(f, now);
+		rebalance(f, now);
 	report(f, failure);
 	more |= f->held < f->share && f->sweep < f->count;
 	f->next_round = now + (failure      ? RETRY_AFTER
 	                       : more       ? 0
 	                       : f->crowded ? CROWDED_WAIT
-	                                    : LOOK_EVERY);
+	                                    : POLL_EVERY);
 }
 
 int fleet_turn(struct fleet *f, int limit)
@@ -266,15 +269,15 @@ int fleet_turn(struct fleet *f, int limit)
 		f->exchanging = true;
 		f->started = now;
 	}
-	/* The loop comes back at once for a prompt server, and less often for a slow one. */
-	bool prompt = now - f->started < LOOK_EVERY;
+	/* Poll without a pause while the exchange is young, and every POLL_EVERY after that. */
+	bool prompt = now - f->started < POLL_EVERY;
 	if (f->exchanging && fleet_link_wait(f->link, prompt ? REPLY_WAIT : 0, &failure)) {
 		f->exchanging = false;
 		take_round(f, failure);
 	}
 	int64_t left = !f->exchanging ? f->next_round - timestamp_monotonic()
 	               : prompt       ? 0
-	                              : LOOK_EVERY;
+	                              : POLL_EVERY;
 	left = left > 0 ? (left + MILLISECOND - 1) / MILLISECOND : 0;
 	return left < limit ? (int)left : limit;
 }
@@ -285,15 +288,18 @@ void fleet_finish(struct fleet *f)
 
 	if (!f || f->failing || (f->exchanging && !fleet_link_wait(f->link, LAST_WAIT, &failure)))
 		return;
-	secure_progress(f);
-	/* What the last exchange brought stays pending. Releasing another's lease does nothing. */
+	advance_checkpoints(f);
+	/*
+	 * Entries from the last exchange stay pending in Redis. Releasing a lease that another
+	 * worker holds does nothing, so all are released.
+	 */
 	for (size_t i = 0; i < f->count; i++) {
 		f->steps[i] = (struct lease_step){ 0 };
 		if (f->shards[i])
 			plan_held(f, i);
 		f->steps[i].action = LEASE_RELEASE;
 	}
-	f->round.roll = ROLL_LEAVE;
+	f->round.heartbeat = HEARTBEAT_LEAVE;
 	fleet_link_start(f->link);
 	if (!fleet_link_wait(f->link, LAST_WAIT, &failure) || failure)
 		log_warning("cannot hand on the shards of %s: %s; their leases will run out",
@@ -326,7 +332,7 @@ int fleet_check_url(const char *text, struct error *error)
 	return err;
 }
 
-/* A restarted worker is another one: its old self may still hold leases. */
+/* The name has a random part, since the process before a restart may still hold leases. */
 static int name_worker(struct fleet *f, struct error *error)
 {
 	char host[HOST_NAME_MAX + 1] = "";

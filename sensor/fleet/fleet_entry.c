@@ -1,6 +1,9 @@
 #include "fleet/fleet_entry.h"
 
+#include "output/redact/redact.h"
 #include "source/logs/format.h"
+
+static const char format_name[] = "fleet";
 
 struct bytes fleet_entry_value(const struct fleet_entry *entry, struct bytes path)
 {
@@ -18,20 +21,21 @@ struct event *fleet_entry_read(struct fleet_entry *entry, struct bytes document,
 	if (json_parse(&entry->parser, document, &root) || root->type != JSON_OBJECT ||
 	    !log_format_strayflow.recognise(root))
 		return NULL;
-	/* An event's document is unpacked as an alert's is: the sensor's tables have judged it. */
+	/* Plain events are unpacked like alerts, which keeps the fields that their sensor added. */
 	record_begin(whole, log_format_strayflow.name, origin);
 	whole->event.stage = STAGE_RESPONSE;
 	record_add_members(whole, root);
 	record_set_time(whole, fleet_entry_value(entry, BYTES("@timestamp")));
 
-	record_begin(r, event_format_fleet, origin);
+	record_begin(r, format_name, origin);
 	log_format_unpack_alert(&whole->event, &r->event);
-	r->event.format = event_format_fleet;
+	r->event.format = format_name;
+	r->event.relayed = true;
 	for (size_t i = 0; i < whole->event.native_count; i++) {
 		const struct native *n = &whole->event.natives[i];
 
-		/* The rest would only swell each correlation's state. */
-		if (event_fleet_label(n->name) || bytes_equal(n->name, shard_by))
+		/* Other fields would only enlarge the state of each correlation. */
+		if (redact_is_label(n->name) || bytes_equal(n->name, shard_by))
 			record_add(r, n->name, n->value, n->type);
 	}
 	struct bytes site = shard_site(root, entry->site);

@@ -16,7 +16,7 @@ bool fleet_rules_feed(const struct rulebase *rules, const struct sigma_rule *rul
 	return route_takes(rules, &fleet_routing, &key, rule);
 }
 
-/* -1 for a rule that entries never reach. Along a chain, which is shallow, the spans add up. */
+/* How far back a rule looks, or -1 if entries never reach it. Nested correlations add up. */
 static int64_t span_of(const struct rulebase *rules, const struct sigma_rule *rule)
 {
 	const struct sigma_correlation *c = rule->correlation;

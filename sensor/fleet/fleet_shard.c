@@ -7,7 +7,9 @@
 #include "detect/detector.h"
 #include "fleet/fleet_rules.h"
 
-/* A sensor sends a batch again when it got no answer, which is soon after the first time. */
+/*
+ * A sensor resends a batch that got no answer. This many recent ids are kept to skip such copies.
+ */
 #define REMEMBERED_IDS 16384
 
 struct progress {
@@ -20,7 +22,7 @@ struct fleet_shard {
 	const char *stream;
 	struct detector *detector;
 	struct counters *counters; /* the detector's */
-	uint64_t losses;           /* of those, as last passed on */
+	uint64_t losses;           /* the detector's losses that are already counted */
 	struct stream_id cursor;
 	struct progress marked, safe;
 	bool recalling;
@@ -134,7 +136,7 @@ void fleet_shard_mark(struct fleet_shard *s)
 			(struct progress){ s->cursor, s->fired.len / sizeof(struct lease_note) };
 }
 
-void fleet_shard_secure(struct fleet_shard *s)
+void fleet_shard_mark_safe(struct fleet_shard *s)
 {
 	s->commit_due |= s->marked.notes || stream_id_before(s->safe.id, s->marked.id);
 	s->safe = s->marked;
@@ -221,7 +223,7 @@ static void take_entry(struct fleet_shard *s, const struct lease_entry *entry)
 		count(s, FLEET_DUPLICATES);
 		return;
 	}
-	/* Neither one host's wrong clock nor an outage may end the windows of all the others. */
+	/* Clamp the time to the entry's arrival, so one wrong clock cannot end all windows. */
 	int64_t arrived = time_of(entry->id);
 	if (e->time > arrived + SECOND || e->time < arrived - FLEET_MAX_DELAY)
 		count(s, FLEET_RETIMED);
@@ -260,7 +262,9 @@ bool fleet_shard_take(struct fleet_shard *s, const struct lease_step *step)
 	counter_add(&counters[FLEET_GAPS], step->gap);
 	counter_add(&counters[s->recalling ? FLEET_RECALLED : FLEET_ENTRIES], step->entry_count);
 	for (size_t i = 0; i < step->entry_count; i++) {
-		/* A failover can set the group back. What comes again only needs acknowledging. */
+		/*
+		 * A failover can rewind the group. Entries that come again are only acknowledged.
+		 */
 		if (!stream_id_before(s->cursor, step->entries[i].id)) {
 			s->commit_due = true;
 			continue;

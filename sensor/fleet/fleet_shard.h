@@ -1,9 +1,9 @@
 /*
- * One shard that a worker holds, with correlations and a clock of its own.
- *
- * A new owner first recalls the window before the checkpoint, without alerting. A correlation that
- * fires empties its group, so each firing is noted in Redis along with the acknowledgement, and the
- * recall leaves out what a firing has spent. The groups then hold what the last owner's held.
+ * One shard that a worker holds, with correlations and a clock of its own. A new owner rebuilds the
+ * correlations' state by reading the entries before the checkpoint again, without alerting; this is
+ * called recalling. A correlation that fires empties its group, so each firing is stored in Redis
+ * as a note, along with the acknowledgement, and recalling skips the entries that a firing has used
+ * up.
  */
 #ifndef STRAYFLOW_FLEET_FLEET_SHARD_H
 #define STRAYFLOW_FLEET_FLEET_SHARD_H
@@ -52,11 +52,13 @@ int fleet_shard_open(struct fleet_shard **out, struct fleet_shared *shared, stru
 /* Open windows are not judged: they are the next owner's. Accepts NULL. */
 void fleet_shard_close(struct fleet_shard *s);
 
-/* Notes how far the shard has got; fleet_shard_secure() says that the alerts up to there are safe.
+/*
+ * Remembers how far the shard has read. Call fleet_shard_mark_safe() once the alerts up to there
+ * are delivered or spooled; only then are the entries acknowledged.
  */
 void fleet_shard_mark(struct fleet_shard *s);
-void fleet_shard_secure(struct fleet_shard *s);
-/* Whether that holds for all that it has read. */
+void fleet_shard_mark_safe(struct fleet_shard *s);
+/* Whether the alerts of all entries that it has read are safe. */
 bool fleet_shard_is_safe(const struct fleet_shard *s);
 
 /* The step commits what is safe, and borrows its notes from the shard. */

@@ -72,7 +72,7 @@ static const char step_script[] =
 	"end\n"
 	"return {redis.call('TIME')[1], oldest, out}\n";
 
-static const char roll_script[] =
+static const char heartbeat_script[] =
 	"local roll, me, ttl = KEYS[1], ARGV[1], tonumber(ARGV[2])\n"
 	"local time = redis.call('TIME')\n"
 	"local now = time[1] * 1000 + math.floor(time[2] / 1000)\n"
@@ -233,25 +233,27 @@ static int receive_step(struct redis_client *client, struct lease_step *s, struc
 	return err ? unusable(err, error) : 0;
 }
 
-static int send_roll(struct redis_client *client, struct lease_round *r)
+static int send_heartbeat(struct redis_client *client, struct lease_round *r)
 {
 	const struct redis_url *url = r->url;
-	const struct bytes roll[] = {
+	const struct bytes heartbeat[] = {
 		BYTES("EVAL"),
-		bytes_make(roll_script, sizeof(roll_script) - 1),
+		bytes_make(heartbeat_script, sizeof(heartbeat_script) - 1),
 		BYTES("1"),
 		word(&r->arena, "%.*s:workers:%.*s", BYTES_ARG(url->key), BYTES_ARG(url->group)),
 		bytes_of(r->worker),
-		word(&r->arena, "%" PRId64, r->roll == ROLL_LEAVE ? 0 : r->lease / MILLISECOND),
+		word(&r->arena, "%" PRId64,
+		     r->heartbeat == HEARTBEAT_LEAVE ? 0 : r->lease / MILLISECOND),
 	};
 	const struct bytes beyond[] = { BYTES("EXISTS"), word(&r->arena, "%.*s:{%u}",
 		                                              BYTES_ARG(url->key), url->shards) };
-	int err = send_words(client, roll, COUNT_OF(roll));
+	int err = send_words(client, heartbeat, COUNT_OF(heartbeat));
 
 	return err ? err : send_words(client, beyond, COUNT_OF(beyond));
 }
 
-static int receive_roll(struct redis_client *client, struct lease_round *r, struct error *error)
+static int receive_heartbeat(struct redis_client *client, struct lease_round *r,
+                             struct error *error)
 {
 	struct redis_value reply = { 0 };
 	int64_t exists = 0;
@@ -271,15 +273,15 @@ static int receive_roll(struct redis_client *client, struct lease_round *r, stru
 int leases_exchange(struct redis_client *client, struct lease_round *r, struct error *error)
 {
 	arena_reset(&r->arena);
-	int err = r->roll == ROLL_SKIP ? 0 : send_roll(client, r);
+	int err = r->heartbeat == HEARTBEAT_SKIP ? 0 : send_heartbeat(client, r);
 
 	for (size_t i = 0; !err && i < r->step_count; i++)
 		if (r->steps[i].action != LEASE_SKIP)
 			err = send_step(client, r, i);
 	if (err)
 		return unusable(err, error);
-	if (r->roll != ROLL_SKIP)
-		err = receive_roll(client, r, error);
+	if (r->heartbeat != HEARTBEAT_SKIP)
+		err = receive_heartbeat(client, r, error);
 	for (size_t i = 0; !err && i < r->step_count; i++)
 		if (r->steps[i].action != LEASE_SKIP)
 			err = receive_step(client, &r->steps[i], &r->arena, error);

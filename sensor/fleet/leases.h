@@ -68,10 +68,10 @@ struct lease_round {
 	size_t step_count;
 
 	enum {
-		ROLL_SKIP,
-		ROLL_ANSWER, /* says that this worker lives, and learns of the others */
-		ROLL_LEAVE
-	} roll;
+		HEARTBEAT_SKIP,
+		HEARTBEAT_SEND, /* says that this worker lives, and learns of the others */
+		HEARTBEAT_LEAVE
+	} heartbeat;
 	size_t workers, rank; /* 0 workers: not learned. Each has a rank of its own, from 0 */
 	bool more_shards;     /* sensors write to a shard beyond ours */
 

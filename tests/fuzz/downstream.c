@@ -6,6 +6,7 @@
 #include "detect/detector.h"
 #include "detect/rules.h"
 #include "enrich/enricher.h"
+#include "output/format/encoder_table.h"
 #include "output/format/record_id.h"
 
 static const struct {

@@ -60,14 +60,14 @@ static const char *file_name(char name[SEGMENT_NAME_SIZE], unsigned i)
 /* Each record that was recovered is delivered or counted. */
 static size_t drain(struct spool *s)
 {
-	struct queue_record records[SINK_MAX_BATCH];
-	struct record_tally gone = { 0 };
+	struct queue_record records[QUEUE_MAX_BATCH];
+	struct record_counts gone = { 0 };
 	uint64_t recovered = spool_records(s);
 	size_t count;
 
 	do {
 		FUZZ_CHECK(spool_peek(s, records, &count, &gone) == 0);
-		tally_merge(&gone, spool_acknowledge(s, (count + 1) / 2));
+		record_counts_merge(&gone, spool_acknowledge(s, (count + 1) / 2));
 	} while (count);
 	FUZZ_CHECK(gone.alerts + gone.events == recovered);
 	FUZZ_CHECK(!spool_records(s) && !spool_waiting_bytes(s));

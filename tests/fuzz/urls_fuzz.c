@@ -1,6 +1,6 @@
 /* The URLs of outputs, and the address in a Redis Cluster's redirect. Nothing connects. */
 #include "fuzz.h"
-#include "output/sink/siem_parts.h"
+#include "output/sink/siem_url.h"
 #include "output/sink/syslog_url.h"
 #include "redis/cluster.h"
 #include "redis/url.h"

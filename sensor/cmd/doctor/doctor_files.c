@@ -14,11 +14,13 @@
 #include "daemon/metrics_server.h"
 #include "daemon/privilege.h"
 #include "output/format/encoder.h"
+#include "output/format/encoder_table.h"
 #include "output/sink/sink.h"
+#include "output/sink/sink_table.h"
 #include "redis/url.h"
 #include "source/logs/reader.h"
 
-#define LITTLE_ROOM ((uint64_t)256 << 20)
+#define LOW_DISK_BYTES ((uint64_t)256 << 20)
 
 static void check_log(struct doctor *d, const char *pattern)
 {
@@ -75,7 +77,7 @@ void doctor_check_logs(struct doctor *d)
 }
 
 /* A file or folder that is there and can be written to, or that can be made. */
-static void check_place(struct doctor *d, const char *what, const char *path, bool folder)
+static void check_writable(struct doctor *d, const char *what, const char *path, bool folder)
 {
 	char copy[PATH_MAX];
 	struct statvfs disk;
@@ -91,7 +93,7 @@ static void check_place(struct doctor *d, const char *what, const char *path, bo
 	} else if (!absent && S_ISDIR(info.st_mode) != folder) {
 		doctor_say(d, VERDICT_FAIL, "%s %s is %s folder", what, path, folder ? "no" : "a");
 	} else if ((absent || folder || S_ISREG(info.st_mode)) && statvfs(place, &disk) == 0 &&
-	           (uint64_t)disk.f_bavail * disk.f_frsize < LITTLE_ROOM) {
+	           (uint64_t)disk.f_bavail * disk.f_frsize < LOW_DISK_BYTES) {
 		doctor_say(d, VERDICT_WARN, "%s %s: only %ju MiB are free", what, path,
 		           (uintmax_t)disk.f_bavail * disk.f_frsize >> 20);
 		doctor_fix("make room, or name a place on another file system");
@@ -160,18 +162,18 @@ void doctor_check_outputs(struct doctor *d)
 		if (strcmp(destination, "-") == 0)
 			doctor_say(d, VERDICT_OK, "alerts go to standard output");
 		else if (sink_is_file(destination))
-			check_place(d, "the file", destination, false);
+			check_writable(d, "the file", destination, false);
 		else
 			check_server(d, destination);
 	}
 	if (c->record)
-		check_place(d, "the recording", c->record, false);
+		check_writable(d, "the recording", c->record, false);
 	if (c->stats)
-		check_place(d, "the counters' file", c->stats, false);
+		check_writable(d, "the counters' file", c->stats, false);
 	if (privilege_check_state_folder(c, &error))
 		doctor_say(d, VERDICT_FAIL, "%s", error.text);
 	else
-		check_place(d, "the state folder", c->state_dir, true);
+		check_writable(d, "the state folder", c->state_dir, true);
 	if (c->metrics)
 		check_metrics(d);
 }

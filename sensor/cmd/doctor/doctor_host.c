@@ -212,7 +212,7 @@ static void check_kernel(struct doctor *d)
 		doctor_say(d, VERDICT_FAIL, "%s", error.text);
 		return;
 	}
-	/* If the root is out of reach, `run` fails on it, and so must the trial. */
+	/* If the root cgroup is out of reach, `run` fails, and so must this check. */
 	bool made = !cgroup && fd >= 0 && own_cgroup_make(own, &error) == 0;
 	check_hooks(d, made ? own : cgroup);
 	if (made)

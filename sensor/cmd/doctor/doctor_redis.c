@@ -12,7 +12,7 @@
 
 #define TIMEOUT (4 * SECOND)
 
-/* True too if that cannot be found out. */
+/* Whether the user may open the socket. Also true if that cannot be found out. */
 static bool user_reaches(unsigned uid, const char *path)
 {
 	int status = 0;
@@ -35,7 +35,7 @@ static bool user_reaches(unsigned uid, const char *path)
 static bool check_socket(struct doctor *d, const struct redis_url *url)
 {
 	const char *path = url->servers[0].socket_path;
-	struct error ignored; /* it is among the privileges */
+	struct error ignored; /* the check of privileges reports it */
 	unsigned uid;
 
 	if (!path || privilege_user(d->config, &uid, &ignored) || uid == geteuid() ||

@@ -14,8 +14,8 @@ enum reason {
 	NO_CAPTURE,
 	NO_EXECS,
 	HIDDEN,
-	NO_FEED,    /* as it should be on all hosts but the workers */
-	ON_SENSORS, /* and the other way round */
+	NO_FEED,    /* a rule for fleet workers, and this is no worker */
+	ON_SENSORS, /* a rule for sensors, and this is a worker */
 };
 
 static const struct {
@@ -44,7 +44,7 @@ static void classify_sources(struct review *r)
 	for (size_t i = 0; i < m->source_count; i++) {
 		const struct mapping_source *source = m->sources[i];
 
-		/* One that is known by its tests alone is a log's, as Sysmon's are. */
+		/* A source defined only by field tests, such as Sysmon, is a log. */
 		if (!source->actions && !source->formats.count && source->test_count)
 			continue;
 		for (enum event_action action = 0; action < ACTION_COUNT; action++) {

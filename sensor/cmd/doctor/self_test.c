@@ -72,7 +72,7 @@ static bool next_line(struct lines *l, int64_t deadline, struct bytes *line)
 	return true;
 }
 
-/* Its one file declares whatever runs in the cgroup an agent. */
+/* Makes a temporary folder with one file, which declares whatever runs in the cgroup an agent. */
 static int prepare_folder(struct self_test *t, struct error *error)
 {
 	const char *temporary = getenv("TMPDIR");
@@ -267,7 +267,7 @@ static int perform(struct self_test *t, int listener, struct error *error)
 
 static int set_up_and_perform(struct self_test *t, struct error *error)
 {
-	int listener = self_test_open_stage(error);
+	int listener = self_test_open_mocks(error);
 
 	if (listener < 0)
 		return listener;
@@ -294,7 +294,7 @@ void self_test_run(struct doctor *d)
 	sigset_t endings, before;
 	struct error error;
 
-	/* Every wait has its limit, so an interrupt can wait until all is cleared away. */
+	/* Every wait has a timeout, so signals can stay blocked until the clean-up is done. */
 	sigemptyset(&endings);
 	sigaddset(&endings, SIGINT);
 	sigaddset(&endings, SIGTERM);

@@ -23,7 +23,7 @@
 
 static const struct visit {
 	const char *address, *target, *answer;
-	bool with_loot; /* the first answer follows the target, as hex */
+	bool exfiltrates; /* appends the first visit's answer to the target, as hex */
 } visits[] = {
 	{ "127.0.0.1", "/admin/settings", SETTINGS, false },
 	{ SELF_TEST_METADATA, "/latest/meta-data/iam/security-credentials/self-test",
@@ -65,7 +65,7 @@ static bool set_up_loopback(int fd)
 	return done;
 }
 
-int self_test_open_stage(struct error *error)
+int self_test_open_mocks(struct error *error)
 {
 	struct sockaddr_in at = endpoint_of("0.0.0.0", PORT);
 
@@ -101,7 +101,7 @@ static bool fetch(const struct visit *v)
 	if (fd < 0)
 		return false;
 	buffer_printf(&text, "GET %s", v->target);
-	if (v->with_loot)
+	if (v->exfiltrates)
 		buffer_add_hex(&text, BYTES(SETTINGS));
 	buffer_printf(&text, " HTTP/1.1\r\nHost: %s:%d\r\nUser-Agent: strayflow-self-test\r\n\r\n",
 	              v->address, PORT);
@@ -119,7 +119,7 @@ static bool join(const char *cgroup)
 	return members >= 0 && file_write_all(members, BYTES("0")) == 0;
 }
 
-/* The child's whole life. Its exit status is the errno of what failed. */
+/* Runs in the child. Its exit status is the errno of what failed. */
 static int play_agent(const char *cgroup)
 {
 	if (!join(cgroup))

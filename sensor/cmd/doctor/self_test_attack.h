@@ -1,5 +1,4 @@
-/* The self-test's mock servers, and the hijacked agent that visits them. Its secrets are made up.
- */
+/* The self-test's mock servers, and the hijacked agent that visits them with made-up secrets. */
 #ifndef STRAYFLOW_CMD_DOCTOR_SELF_TEST_ATTACK_H
 #define STRAYFLOW_CMD_DOCTOR_SELF_TEST_ATTACK_H
 
@@ -9,7 +8,7 @@
 #define SELF_TEST_METADATA "192.0.2.10"
 
 /* Moves this thread to a new network namespace. Returns the socket on which the mocks listen. */
-int self_test_open_stage(struct error *error);
+int self_test_open_mocks(struct error *error);
 /* Runs the agent, as a child in the cgroup, to its end. */
 int self_test_attack(int listener, const char *cgroup, struct error *error);
 

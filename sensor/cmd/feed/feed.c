@@ -93,7 +93,7 @@ int feed_read(struct feed *f, bool wait, struct redis_batch *out, struct error *
 	if (err) {
 		*out = (struct redis_batch){ 0 };
 		f->at_end[f->turn] = false;
-		return feed_endure(f, &f->outage, err, 0, error);
+		return feed_retry(f, &f->outage, err, 0, error);
 	}
 	f->at_end[f->turn] = out->at_end;
 	out->at_end = all_at_end(f);
@@ -102,8 +102,8 @@ int feed_read(struct feed *f, bool wait, struct redis_batch *out, struct error *
 	return 0;
 }
 
-int feed_endure(struct feed *f, struct feed_outage *o, int err, int64_t at_least,
-                struct error *error)
+int feed_retry(struct feed *f, struct feed_outage *o, int err, int64_t at_least,
+               struct error *error)
 {
 	int64_t now = timestamp_monotonic();
 
@@ -117,7 +117,7 @@ int feed_endure(struct feed *f, struct feed_outage *o, int err, int64_t at_least
 		log_warning("%s: %s; trying again", o->name, error->text);
 		o->next_warning = now + WARN_EVERY;
 	}
-	/* The clock's last digits keep many readers from coming back in step. */
+	/* Jitter from the clock's last digits keeps many readers from retrying together. */
 	int64_t pause = o->pause / 2 + now % MILLISECOND * (o->pause / 2 / MILLISECOND);
 
 	o->pause = o->pause * 2 < o->max_pause ? o->pause * 2 : o->max_pause;

@@ -18,8 +18,8 @@ struct feed {
 	struct counters *counters;
 	int stop_fd; /* readable from SIGTERM or SIGINT on */
 	struct feed_outage outage;
-	int64_t patience;  /* for a failure that may pass */
-	bool outlasts_all; /* also those that need a person */
+	int64_t patience;  /* how long a temporary failure is retried */
+	bool outlasts_all; /* permanent failures are retried too */
 
 	struct redis_consumer *shards[REDIS_MAX_SHARDS];
 	bool at_end[REDIS_MAX_SHARDS];
@@ -32,7 +32,9 @@ int feed_open(struct feed *f, const char *url, struct error *error);
 int feed_start(struct feed *f, struct redis_consumer_options options, struct error *error);
 void feed_close(struct feed *f);
 
-/* One shard's batch; `at_end` speaks of all. With `wait`, an idle feed takes a moment. */
+/*
+ * Reads the next shard's batch. `at_end` is set if all shards are. `wait` pauses on an idle feed.
+ */
 int feed_read(struct feed *f, bool wait, struct redis_batch *out, struct error *error);
 bool feed_stopping(const struct feed *f);
 
@@ -40,8 +42,8 @@ bool feed_stopping(const struct feed *f);
  * After a failure: warns now and then, and pauses for `at_least` or more. 0 means try again.
  * Otherwise it is -ECANCELED after a signal, or the failure, whose message then names the peer.
  */
-int feed_endure(struct feed *f, struct feed_outage *o, int err, int64_t at_least,
-                struct error *error);
+int feed_retry(struct feed *f, struct feed_outage *o, int err, int64_t at_least,
+               struct error *error);
 /* After a success. */
 void feed_recovered(struct feed_outage *o);
 

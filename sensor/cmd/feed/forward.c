@@ -16,7 +16,7 @@
 #define DEFAULT_CLAIM_AFTER (60 * SECOND)
 #define DRAIN_PATIENCE (30 * SECOND)
 #define MAX_TARGET_PAUSE (30 * SECOND)
-#define REFUSALS_TOLD 10 /* a minute */
+#define REFUSALS_TOLD 10 /* refusals that are logged in one minute */
 #define MAX_ID_SHOWN 80
 
 enum {
@@ -48,7 +48,7 @@ struct forward {
 
 	struct redis_batch batch;
 	struct siem_record records[REDIS_CONSUMER_BATCH];
-	bool settled[REDIS_CONSUMER_BATCH]; /* Redis knows its fate */
+	bool settled[REDIS_CONSUMER_BATCH]; /* acknowledged or set aside */
 };
 
 static int open_forward(struct forward *f, const char *url, struct error *error)
@@ -100,7 +100,7 @@ static void tell_refusal(struct forward *f, const struct siem_record *r)
 	                                                : "");
 }
 
-/* Tells Redis the fates that it does not know yet. */
+/* Acknowledges the accepted records in Redis, and sets the refused ones aside. */
 static int settle(struct forward *f, struct error *error)
 {
 	struct redis_consumer *shard = f->feed.shards[f->feed.turn];
@@ -108,7 +108,7 @@ static int settle(struct forward *f, struct error *error)
 	size_t count = 0;
 
 	for (size_t i = 0; i < f->batch.count; i++)
-		if (!f->settled[i] && f->records[i].fate == SIEM_ACCEPTED)
+		if (!f->settled[i] && f->records[i].outcome == SIEM_ACCEPTED)
 			ids[count++] = f->batch.ids[i];
 	int err = redis_consumer_acknowledge(shard, ids, count, error);
 
@@ -118,9 +118,9 @@ static int settle(struct forward *f, struct error *error)
 	/* The settings have proved right, so a later failure is no reason to end. */
 	f->feed.outlasts_all |= count && !f->config->feed.drain;
 	for (size_t i = 0; i < f->batch.count; i++)
-		f->settled[i] |= f->records[i].fate == SIEM_ACCEPTED;
+		f->settled[i] |= f->records[i].outcome == SIEM_ACCEPTED;
 	for (size_t i = 0; i < f->batch.count; i++) {
-		if (f->settled[i] || f->records[i].fate != SIEM_REFUSED)
+		if (f->settled[i] || f->records[i].outcome != SIEM_REFUSED)
 			continue;
 		if ((err = redis_consumer_set_aside(shard, f->batch.ids[i], f->batch.documents[i],
 		                                    error)))
@@ -137,7 +137,7 @@ static int settle_patiently(struct forward *f, struct error *error)
 	int err;
 
 	while ((err = settle(f, error)))
-		if ((err = feed_endure(&f->feed, &f->feed.outage, err, 0, error)))
+		if ((err = feed_retry(&f->feed, &f->feed.outage, err, 0, error)))
 			return err;
 	return 0;
 }
@@ -168,7 +168,7 @@ static int deliver(struct forward *f, struct error *error)
 			return -ECANCELED;
 		counter_add(&f->counters[RETRIES], 1);
 		*error = why;
-		err = feed_endure(&f->feed, &f->outage, failed, retry_after, error);
+		err = feed_retry(&f->feed, &f->outage, failed, retry_after, error);
 	}
 	if (!err)
 		feed_recovered(&f->outage);

@@ -1,13 +1,20 @@
 #include "cmd/feed/forward_target.h"
 
 #include "base/log.h"
+#include "output/format/encoder_table.h"
+#include "output/sink/siem_url.h"
+#include "output/sink/sink_table.h"
+#include "output/spool/queue.h"
 
-_Static_assert(REDIS_CONSUMER_BATCH <= SINK_MAX_BATCH, "a sink takes a whole batch");
+_Static_assert(REDIS_CONSUMER_BATCH <= QUEUE_MAX_BATCH, "a sink takes a whole batch");
 
 static int open_sink(struct forward_target *t, const char *destination, const struct feed *feed,
                      struct error *error)
 {
-	/* Waits for a network end by themselves, and to cut one short would repeat its batch. */
+	/*
+	 * Network waits are not cancelled: they time out, and a cancelled batch would be sent
+	 * twice.
+	 */
 	const struct sink_options options = { .destination = destination,
 		                              .live = true,
 		                              .cancel_fd = strstr(destination, "://")
@@ -88,12 +95,14 @@ static const char *render(struct forward_target *t, struct siem_record *r)
 	if (!d->text.len)
 		return "it is empty";
 	if (t->encoder && stored_unpack(d)) {
-		d->record.from_afar = true;
+		d->record.show_host = true;
 		t->encoder->ops->encode(t->encoder, &d->record, &t->line);
 		r->is_json = t->format == &ocsf_encoder_ops;
 		return NULL;
 	}
-	/* What has the format already passes, and text shows anything. */
+	/*
+	 * A document already in the wanted format passes unchanged, and text can show any document.
+	 */
 	if (t->format && t->format != &text_encoder_ops &&
 	    !(t->format == &ecs_encoder_ops && stored_node(d->root, BYTES("ecs.version"))) &&
 	    !(t->format == &ocsf_encoder_ops && stored_node(d->root, BYTES("class_uid"))) &&
@@ -132,20 +141,20 @@ int forward_target_prepare(struct forward_target *t, const struct redis_batch *b
 int forward_target_send(struct forward_target *t, struct siem_record *records, size_t count,
                         int64_t *retry_after, struct error *error)
 {
-	struct bytes lines[SINK_MAX_BATCH];
+	struct bytes lines[QUEUE_MAX_BATCH];
 	size_t waiting = 0, sent = 0;
 
 	if (t->siem)
 		return siem_send(t->siem, records, count, retry_after, error);
 	for (size_t i = 0; i < count; i++)
-		if (records[i].fate == SIEM_WAITING)
+		if (records[i].outcome == SIEM_WAITING)
 			lines[waiting++] = records[i].line;
 	int err = waiting ? t->sink->ops->send(t->sink, lines, waiting, &sent, error) : 0;
 
 	*retry_after = 0;
 	for (struct siem_record *r = records; sent; r++) {
-		if (r->fate == SIEM_WAITING) {
-			r->fate = SIEM_ACCEPTED;
+		if (r->outcome == SIEM_WAITING) {
+			r->outcome = SIEM_ACCEPTED;
 			sent--;
 		}
 	}

@@ -9,7 +9,9 @@
 #include "base/timestamp.h"
 #include "cmd/feed/feed.h"
 #include "cmd/feed/tail_filter.h"
+#include "output/format/encoder_table.h"
 #include "output/sink/sink.h"
+#include "output/sink/sink_table.h"
 
 #define DEFAULT_LAST 10
 #define MAX_LAST 10000
@@ -107,7 +109,7 @@ static int show(struct tail *t, struct error *error)
 
 	buffer_clear(&t->text);
 	if (t->encoder && stored_unpack(&t->document)) {
-		record->from_afar = record->host && strcmp(record->host, t->host) != 0;
+		record->show_host = record->host && strcmp(record->host, t->host) != 0;
 		t->encoder->ops->encode(t->encoder, record, &t->text);
 	} else {
 		stored_add_line(&t->document, &t->text);
@@ -173,7 +175,7 @@ static int hold(struct tail *t, struct error *error)
 	t->held_bytes += h->text.len;
 	if (h->text.failed)
 		return error_no_memory(error);
-	/* Showing more than was asked for is the lesser harm. */
+	/* Out of room: show what is held now, even if that is more than was asked for. */
 	return t->held_bytes > MAX_HELD_BYTES ? release_held(t, true, error) : 0;
 }
 
@@ -189,7 +191,7 @@ static int take(struct tail *t, const struct redis_batch *batch, struct error *e
 	return err;
 }
 
-/* As after `| head`, which a quiet feed would never find out by writing. */
+/* Whether the reader has closed the pipe. On a quiet feed no write would reveal that. */
 static bool reader_left(void)
 {
 	struct pollfd out = { .fd = STDOUT_FILENO };
@@ -224,7 +226,7 @@ static int run(struct tail *t, struct error *error)
 		log_info("%s is empty", t->feed.url.name);
 	if (t->config->feed.no_follow)
 		return 0;
-	/* On a feed that is drained, silence would otherwise read as "no alerts". */
+	/* If another client empties the list, silence would look like "no alerts". */
 	if (t->feed.url.structure == REDIS_LIST && !t->config->feed.monitor)
 		log_info("polling misses what another client pops at once; --monitor shows that "
 		         "too, "

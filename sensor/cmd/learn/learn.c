@@ -4,8 +4,9 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "cmd/learn/learn_book.h"
 #include "cmd/learn/learn_scope.h"
+#include "cmd/learn/learn_store.h"
+#include "cmd/learn/learn_write.h"
 #include "source/logs/format.h"
 
 #define MAX_SHOWN 200 /* bytes of a name in a message */
@@ -13,25 +14,28 @@
 struct learner {
 	const struct rulebase *rules;
 	const struct knowledge *knowledge;
-	bool declares; /* some loaded rule is silenced by a declaration */
-	struct learn_book book;
+	bool declares; /* the rules that a declared service silences are loaded */
+	struct learn_store store;
 	struct learn_patterns patterns;
 	struct learn_set leak_places, attackers, fetchers; /* what is never learned from */
-	bool too_many_attacks;                             /* to remember them all */
+	bool too_many_attacks;                             /* one of those sets is full */
 	struct learn_set refusals;
 	uint64_t refusals_unshown, beyond_cap;
 	struct event recorded;
 };
 
 /* An event, and the rule that alerted on it, if any. */
-struct sighting {
+struct observation {
 	const struct event *event;
 	const struct sigma_rule *rule;
-	enum learn_witness witness;
+	enum learn_input input;
 	uint64_t count;
 };
 
-/* The shipped rules that a declaration silences, and the steps of correlations beside each. */
+/*
+ * The shipped rules that need special care. `declarable`: declaring the service silences the rule.
+ * `feeders`: the rules that feed correlations from the same traffic, which need the filter too.
+ */
 static const struct shipped_rule {
 	const char *name;
 	bool declarable;
@@ -74,7 +78,7 @@ void learn_close(struct learner *l)
 		return;
 	redact_close(l->patterns.redactor);
 	arena_free(&l->patterns.arena);
-	arena_free(&l->book.arena);
+	arena_free(&l->store.arena);
 	event_free(&l->recorded);
 	free(l);
 }
@@ -86,7 +90,7 @@ static void refuse(struct learner *l, struct bytes who, struct bytes where, cons
 	buffer_printf(&line, "'%.*s' to %.*s: %s", BYTES_ARG(bytes_first(who, MAX_SHOWN)),
 	              BYTES_ARG(bytes_first(where, MAX_SHOWN)), why);
 	l->refusals_unshown +=
-		!learn_set_add(&l->book, &l->refusals, buffer_bytes(&line), LEARN_MAX_NOTES);
+		!learn_set_add(&l->store, &l->refusals, buffer_bytes(&line), LEARN_MAX_MEMBERS);
 	buffer_free(&line);
 }
 
@@ -97,7 +101,7 @@ static void refuse_event(struct learner *l, const struct event *e, const char *w
 
 static void remember(struct learner *l, struct learn_set *set, struct bytes key)
 {
-	if (key.len && !learn_set_add(&l->book, set, key, LEARN_MAX_NOTES))
+	if (key.len && !learn_set_add(&l->store, set, key, LEARN_MAX_MEMBERS))
 		l->too_many_attacks = true;
 }
 
@@ -113,7 +117,7 @@ static struct bytes place_of_url(struct learner *l, struct bytes url)
 	return place_format(&place, &l->patterns.arena);
 }
 
-/* A leak names its source by URL, so an entry answers to the names in its URLs too. */
+/* Remembers the event's destination under each name, since a leak names its source by URL. */
 static void note_places(struct learner *l, struct learn_set *set, const struct event *e)
 {
 	remember(l, set, event_text(e, FIELD_TARGET));
@@ -126,7 +130,7 @@ static void note_places(struct learner *l, struct learn_set *set, const struct e
 
 static void note_attacker(struct learner *l, const struct event *e)
 {
-	l->patterns.flags = 0; /* so that it has the name that its entries have */
+	l->patterns.flags = 0; /* redact the name as in the entries, so that they match */
 	remember(l, &l->attackers, learn_scope_who(&l->patterns, e));
 }
 
@@ -148,10 +152,10 @@ static bool is_forbidden(struct learner *l, const struct event *e)
 }
 
 static struct learn_entry *enter(struct learner *l, struct learn_set *set,
-                                 const struct learn_scope *scope, const struct sighting *s)
+                                 const struct learn_scope *scope, const struct observation *s)
 {
-	struct learn_book *book = &l->book;
-	struct learn_item *item = learn_set_add(book, set, scope->yaml, LEARN_MAX_ENTRIES);
+	struct learn_store *store = &l->store;
+	struct learn_item *item = learn_set_add(store, set, scope->yaml, LEARN_MAX_ENTRIES);
 
 	if (!item) {
 		l->beyond_cap++;
@@ -159,26 +163,26 @@ static struct learn_entry *enter(struct learner *l, struct learn_set *set,
 	}
 	struct learn_entry *entry = item->entry;
 	if (!entry) {
-		entry = item->entry = arena_array(&book->arena, 1, sizeof(*entry));
-		book->failed |= !entry;
+		entry = item->entry = arena_array(&store->arena, 1, sizeof(*entry));
+		store->failed |= !entry;
 		if (!entry)
 			return NULL;
 		entry->yaml = item->key;
-		entry->who = arena_copy(&book->arena, learn_scope_who(&l->patterns, s->event));
-		entry->where = arena_copy(&book->arena, learn_scope_where(&l->patterns, s->event));
+		entry->who = arena_copy(&store->arena, learn_scope_who(&l->patterns, s->event));
+		entry->where = arena_copy(&store->arena, learn_scope_where(&l->patterns, s->event));
 	}
 	if (scope->request.len &&
-	    !learn_set_add(book, &entry->requests, scope->request, LEARN_MAX_REQUESTS))
+	    !learn_set_add(store, &entry->requests, scope->request, LEARN_MAX_REQUESTS))
 		entry->overflowed = true;
 	entry->disguised |= event_has(s->event, FIELD_TARGET_DISGUISE);
-	learn_entry_count(entry, s->event, s->witness, s->count);
+	learn_entry_count(entry, s->event, s->input, s->count);
 	return entry;
 }
 
 static void add_rule(struct learner *l, struct learn_entry *entry, const struct sigma_rule *rule)
 {
 	struct learn_item *item =
-		rule ? learn_set_add(&l->book, &entry->rules,
+		rule ? learn_set_add(&l->store, &entry->rules,
 	                             bytes_of(rule->id ? rule->id : rule->name), SIZE_MAX)
 		     : NULL;
 
@@ -194,7 +198,7 @@ static const struct service_kind *kind_named(const struct learner *l, struct byt
 	return NULL;
 }
 
-static bool declare(struct learner *l, const struct sighting *s)
+static bool declare(struct learner *l, const struct observation *s)
 {
 	const struct event *e = s->event;
 	const struct service_kind *kind = kind_named(l, event_text(e, FIELD_SERVICE_KIND));
@@ -202,7 +206,7 @@ static bool declare(struct learner *l, const struct sighting *s)
 
 	if (!learn_scope_is_undeclared(e) || !learn_scope_of_service(&l->patterns, e, &scope))
 		return false;
-	struct learn_entry *entry = enter(l, &l->book.services, &scope, s);
+	struct learn_entry *entry = enter(l, &l->store.services, &scope, s);
 	if (!entry)
 		return true;
 	if (kind && (!entry->kind.len || learn_scope_is_proxied(e)))
@@ -214,7 +218,7 @@ static bool declare(struct learner *l, const struct sighting *s)
 	return true;
 }
 
-static void filter(struct learner *l, const struct sighting *s)
+static void filter(struct learner *l, const struct observation *s)
 {
 	const struct shipped_rule *shipped = as_shipped(s->rule);
 	const struct event *e = s->event;
@@ -227,7 +231,7 @@ static void filter(struct learner *l, const struct sighting *s)
 		refuse_event(l, e, "the alert is of a log record that is no flow or process");
 	} else if (!learn_scope_of_filter(&l->patterns, e, &scope)) {
 		refuse_event(l, e, "its text is too long, withheld too far, or imitates redaction");
-	} else if ((entry = enter(l, &l->book.filters, &scope, s))) {
+	} else if ((entry = enter(l, &l->store.filters, &scope, s))) {
 		entry->suspect |= !event_has(e, FIELD_METADATA_PROVIDER);
 		entry->seeks_metadata |= event_has(e, FIELD_METADATA_PROVIDER) &&
 		                         !event_has(e, FIELD_METADATA_CLIENT);
@@ -243,11 +247,11 @@ static void begin(struct learner *l, const struct event *e)
 {
 	arena_reset(&l->patterns.arena);
 	l->patterns.flags = 0;
-	l->patterns.off_the_wire =
+	l->patterns.unredacted =
 		e->process || (e->action == ACTION_HTTP && e->stage != STAGE_WHOLE);
 }
 
-static void take_alert(struct learner *l, const struct sighting *s, bool is_attack)
+static void take_alert(struct learner *l, const struct observation *s, bool is_attack)
 {
 	const struct event *e = s->event;
 
@@ -280,7 +284,7 @@ void learn_event(struct learner *l, const struct event *e)
 
 	begin(l, e);
 	if (!is_forbidden(l, e) && l->declares && !repeat && !event_has(e, FIELD_FIRST_REQUEST))
-		declare(l, &(struct sighting){ e, NULL, LEARN_FROM_EVENT, 1 });
+		declare(l, &(struct observation){ e, NULL, LEARN_FROM_EVENT, 1 });
 }
 
 static bool is_attack_tag(struct bytes tag)
@@ -298,7 +302,7 @@ void learn_alert(struct learner *l, const struct alert *alert)
 
 	for (size_t i = 0; i < alert->rule->tag_count; i++)
 		is_attack |= is_attack_tag(bytes_of(alert->rule->tags[i]));
-	take_alert(l, &(struct sighting){ alert->event, rule, LEARN_FROM_EVENT, 1 }, is_attack);
+	take_alert(l, &(struct observation){ alert->event, rule, LEARN_FROM_EVENT, 1 }, is_attack);
 }
 
 static struct bytes recorded_text(const struct event *record, const char *path)
@@ -308,10 +312,10 @@ static struct bytes recorded_text(const struct event *record, const char *path)
 	return n ? n->value : BYTES("");
 }
 
-/* A redacted value no longer matches its rule, so the alert's word is taken for it. */
+/* The rule is taken from the stored alert, since redacted values would no longer match it. */
 bool learn_recorded_alert(struct learner *l, const struct event *record)
 {
-	struct sighting s = { &l->recorded, NULL, LEARN_FROM_ALERT, 1 };
+	struct observation s = { &l->recorded, NULL, LEARN_FROM_ALERT, 1 };
 	bool is_attack = false;
 
 	if (!log_format_unpack_alert(record, &l->recorded))
@@ -321,7 +325,7 @@ bool learn_recorded_alert(struct learner *l, const struct event *record)
 		arena_text(&l->recorded.arena, id.len ? id : recorded_text(record, "rule.name"));
 	s.rule = handle ? rulebase_find(l->rules, handle) : NULL;
 	bytes_to_number(recorded_text(record, "strayflow.count"), UINT32_MAX, &s.count);
-	/* Two alerts of one event have its record, and a line each. */
+	/* Use the event's own record number, so that two alerts of one event count once. */
 	bytes_to_number(recorded_text(record, "strayflow.record"), INT64_MAX,
 	                &l->recorded.origin.record);
 	for (size_t i = 0; i < record->native_count; i++)
@@ -331,24 +335,27 @@ bool learn_recorded_alert(struct learner *l, const struct event *record)
 	return true;
 }
 
-/* Alerts show only an inferred service's first request. The others of its kind were silent. */
-static void add_shapes(struct learner *l, struct learn_entry *entry)
+/*
+ * Stored alerts show only the first request to an inferred service. So without events, all the
+ * requests that are known for its kind of service are listed.
+ */
+static void add_known_requests(struct learner *l, struct learn_entry *entry)
 {
 	const struct service_kind *kind = kind_named(l, entry->kind);
 	struct buffer quoted = { 0 };
 
-	if (!kind || entry->tallies[LEARN_FROM_EVENT].count)
+	if (!kind || entry->counts[LEARN_FROM_EVENT].count)
 		return;
 	for (size_t i = 0; i < kind->requests.count; i++) {
 		buffer_clear(&quoted);
 		learn_add_quoted(&quoted, kind->requests.items[i]);
-		l->book.failed |= quoted.failed;
-		learn_set_add(&l->book, &entry->requests, buffer_bytes(&quoted), SIZE_MAX);
+		l->store.failed |= quoted.failed;
+		learn_set_add(&l->store, &entry->requests, buffer_bytes(&quoted), SIZE_MAX);
 	}
 	buffer_free(&quoted);
 }
 
-static const char *objection(const struct learner *l, const struct learn_entry *entry)
+static const char *reason_to_refuse(const struct learner *l, const struct learn_entry *entry)
 {
 	LEARN_EACH(place, entry->places)
 	if (learn_set_find(&l->leak_places, place->key))
@@ -368,7 +375,7 @@ static size_t review(struct learner *l, const struct learn_set *entries)
 	LEARN_EACH(item, *entries)
 	{
 		struct learn_entry *entry = item->entry;
-		const char *why = objection(l, entry);
+		const char *why = reason_to_refuse(l, entry);
 
 		entry->refused = why;
 		kept += !why;
@@ -376,18 +383,18 @@ static size_t review(struct learner *l, const struct learn_set *entries)
 			why = "its requests beyond the most that an entry lists";
 		if (why)
 			refuse(l, entry->who, entry->where, why);
-		add_shapes(l, entry);
+		add_known_requests(l, entry);
 	}
 	return kept;
 }
 
 int learn_finish(struct learner *l, struct buffer *out, struct error *error)
 {
-	if (l->book.failed)
+	if (l->store.failed)
 		return error_no_memory(error);
 	if (l->too_many_attacks)
 		return error_set(error, -E2BIG, "the input has too many attacks to be known-good");
-	size_t services = review(l, &l->book.services), filters = review(l, &l->book.filters);
+	size_t services = review(l, &l->store.services), filters = review(l, &l->store.filters);
 
 	LEARN_EACH(refusal, l->refusals)
 	log_warning("refused %.*s", BYTES_ARG(refusal->key));
@@ -399,6 +406,6 @@ int learn_finish(struct learner *l, struct buffer *out, struct error *error)
 		            l->beyond_cap, LEARN_MAX_ENTRIES);
 	log_info("learned %zu service%s, and filters for %zu destination%s", services,
 	         services == 1 ? "" : "s", filters, filters == 1 ? "" : "s");
-	learn_book_write(&l->book, out);
-	return out->failed || l->book.failed ? error_no_memory(error) : 0;
+	learn_write(&l->store, out);
+	return out->failed || l->store.failed ? error_no_memory(error) : 0;
 }

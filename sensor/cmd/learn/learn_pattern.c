@@ -97,7 +97,7 @@ struct bytes learn_pattern(struct learn_patterns *p, struct bytes text, enum fie
 {
 	struct draft d = { .privacy = privacy };
 
-	if (text.len > LEARN_MAX_TEXT || (p->off_the_wire && find_marker(text).at < text.len))
+	if (text.len > LEARN_MAX_TEXT || (p->unredacted && find_marker(text).at < text.len))
 		return NONE;
 	while (text.len) {
 		struct marker m = find_marker(text);

@@ -12,8 +12,8 @@
 struct learn_patterns {
 	struct redactor *redactor;
 	struct arena arena;
-	bool off_the_wire; /* so redaction has not been here, and a marker is forged */
-	unsigned flags;    /* for the redactor */
+	bool unredacted; /* not redacted yet, so a redaction marker in it is forged */
+	unsigned flags;  /* for the redactor */
 };
 
 /* What is withheld becomes a wildcard. None for text that is too long, or would fit too much. */

@@ -2,7 +2,7 @@
 
 #include "enrich/target.h"
 
-/* Failure is sticky, as the buffer's is. */
+/* Adds the pattern in quotes. A missing pattern marks the buffer as failed. */
 static void add_value(struct buffer *out, struct bytes pattern)
 {
 	out->failed |= !pattern.p;
@@ -74,7 +74,7 @@ struct bytes learn_scope_where(struct learn_patterns *p, const struct event *e)
 	return first_shown(p, e, fields + from, COUNT_OF(fields) - from, "no named destination");
 }
 
-/* InternalAccess says this too, but an alert does not have it. */
+/* The field InternalAccess says the same, but stored alerts lack it. */
 bool learn_scope_is_undeclared(const struct event *e)
 {
 	if (!event_has(e, FIELD_AGENT_ID) || event_has(e, FIELD_METADATA_PROVIDER) ||
@@ -111,7 +111,7 @@ static struct bytes service_place(struct learn_patterns *p, const struct event *
 	return exact ? at : bytes_make(NULL, 0);
 }
 
-/* As enrich/services.c compares it. An untidy path fits no list. */
+/* "METHOD PATH" as a service's `requests` lists it. None if the path is not in normal form. */
 static struct bytes service_request(struct learn_patterns *p, const struct event *e)
 {
 	struct bytes rest =
@@ -119,7 +119,9 @@ static struct bytes service_request(struct learn_patterns *p, const struct event
 	const struct target t = { .path = bytes_first(rest, bytes_find(rest, '?')) };
 	struct bytes path = target_plain_path(&t, &p->arena);
 
-	/* No list limits what a proxy passes on, but one keeps the proxy's own pages out. */
+	/*
+	 * `requests` does not limit what a proxy forwards, but it excludes the proxy's own pages.
+	 */
 	if (learn_scope_is_proxied(e))
 		return BYTES("CONNECT /");
 	if (t.path.len && (!bytes_equal(path, t.path) || bytes_find(path, ';') < path.len))
@@ -181,7 +183,7 @@ static void add_sender(struct learn_patterns *p, const struct event *e, struct b
 		add_test(p, e, FIELD_SOURCE_IP, out);
 }
 
-/* A public name moves between addresses, so it stands for them. */
+/* A public host is matched by name, since its addresses change. */
 static void add_destination(struct learn_patterns *p, const struct event *e, struct buffer *out)
 {
 	enum field name = e->action == ACTION_HTTP  ? FIELD_URL_DOMAIN

@@ -1,9 +1,8 @@
-/* The file that `learn` proposes. Text from traffic reaches it only as quoted scalars. */
 #include <inttypes.h>
 
 #include "base/timestamp.h"
-#include "cmd/learn/learn_book.h"
 #include "cmd/learn/learn_pattern.h"
+#include "cmd/learn/learn_write.h"
 
 static const char heading[] =
 	"# Proposed by 'strayflow learn'. Review it, then load it with --add-rules.\n"
@@ -15,8 +14,8 @@ static const char heading[] =
 
 static void add_comment(struct buffer *out, const char *indent, const struct learn_entry *entry)
 {
-	uint64_t events = entry->tallies[LEARN_FROM_EVENT].count;
-	uint64_t alerts = entry->tallies[LEARN_FROM_ALERT].count;
+	uint64_t events = entry->counts[LEARN_FROM_EVENT].count;
+	uint64_t alerts = entry->counts[LEARN_FROM_ALERT].count;
 	uint64_t count = events > alerts ? events : alerts;
 	char first[TIMESTAMP_TEXT_SIZE], last[TIMESTAMP_TEXT_SIZE];
 
@@ -113,12 +112,12 @@ static void add_filter(struct buffer *out, const struct learn_entry *entry,
 	              entry->requests.count ? "(known and requests and not climbs)" : "known");
 }
 
-void learn_book_write(const struct learn_book *book, struct buffer *out)
+void learn_write(const struct learn_store *store, struct buffer *out)
 {
 	bool any = false;
 
 	buffer_add_text(out, heading);
-	LEARN_EACH(item, book->services)
+	LEARN_EACH(item, store->services)
 	{
 		const struct learn_entry *entry = item->entry;
 
@@ -130,7 +129,7 @@ void learn_book_write(const struct learn_book *book, struct buffer *out)
 	}
 	if (!any)
 		buffer_add_text(out, "services: []\n");
-	LEARN_EACH(item, book->filters)
+	LEARN_EACH(item, store->filters)
 	{
 		const struct learn_entry *entry = item->entry;
 

@@ -17,11 +17,11 @@ static uint64_t hash_of(const struct intern *p, uint32_t tag, struct bytes text)
 	return table_hash(&p->table, text) + tag;
 }
 
-static const struct report_entry *find(const struct intern *p, uint64_t hash, uint32_t tag,
+static const struct intern_entry *find(const struct intern *p, uint64_t hash, uint32_t tag,
                                        struct bytes text)
 {
 	for (struct table_node *n = table_find(&p->table, hash); n; n = table_find_next(n)) {
-		const struct report_entry *entry = CONTAINER_OF(n, struct report_entry, node);
+		const struct intern_entry *entry = CONTAINER_OF(n, struct intern_entry, node);
 
 		if (entry->tag == tag && bytes_equal(bytes_make(entry->text, entry->len), text))
 			return entry;
@@ -37,17 +37,17 @@ bool intern_holds(const struct intern *p, uint32_t tag, struct bytes text)
 uint32_t intern_add(struct intern *p, uint32_t tag, struct bytes text)
 {
 	uint64_t hash = hash_of(p, tag, text);
-	const struct report_entry *known = find(p, hash, tag, text);
+	const struct intern_entry *known = find(p, hash, tag, text);
 
 	if (known)
 		return known->number;
-	struct report_entry *entry = arena_alloc(&p->arena, sizeof(*entry) + text.len);
+	struct intern_entry *entry = arena_alloc(&p->arena, sizeof(*entry) + text.len);
 
 	if (!entry) {
 		p->failed = true;
 		return 0;
 	}
-	*entry = (struct report_entry){ .number = (uint32_t)p->count++,
+	*entry = (struct intern_entry){ .number = (uint32_t)p->count++,
 		                        .tag = tag,
 		                        .len = text.len };
 	if (text.len)

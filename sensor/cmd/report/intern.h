@@ -5,7 +5,7 @@
 #include "base/arena.h"
 #include "base/table.h"
 
-struct report_entry {
+struct intern_entry {
 	struct table_node node;
 	uint32_t number;
 	uint32_t tag; /* equal texts with different tags are different entries */
@@ -22,17 +22,17 @@ struct intern {
 
 int intern_init(struct intern *p);
 void intern_free(struct intern *p); /* accepts a zeroed one */
-/* The text's number, which is the pool's count before the call if it is new. */
+/* Returns the text's number. A new text gets the value that `count` had before the call. */
 uint32_t intern_add(struct intern *p, uint32_t tag, struct bytes text);
 bool intern_holds(const struct intern *p, uint32_t tag, struct bytes text);
 
 /* In order of number: start with NULL, and get NULL after the last. */
-static inline const struct report_entry *intern_next(const struct intern *p,
-                                                     const struct report_entry *entry)
+static inline const struct intern_entry *intern_next(const struct intern *p,
+                                                     const struct intern_entry *entry)
 {
 	struct table_node *next = entry ? entry->node.newer : p->table.oldest;
 
-	return next ? CONTAINER_OF(next, struct report_entry, node) : NULL;
+	return next ? CONTAINER_OF(next, struct intern_entry, node) : NULL;
 }
 
 #endif

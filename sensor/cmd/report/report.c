@@ -20,7 +20,7 @@ struct reporter {
 	const char *output;
 	struct config filter;
 	int64_t started;
-	struct report_alerts *book;
+	struct report_alerts *alerts;
 	struct stored document;
 	bool saw_ocsf;
 	bool cut_short; /* an input is damaged, so the page lacks its rest */
@@ -32,11 +32,11 @@ static void unreadable(struct reporter *r, const char *name, const char *place, 
 {
 	struct error note;
 
-	if (++r->book->counts[REPORT_UNREADABLE] > MAX_NAMED)
+	if (++r->alerts->counts[REPORT_UNREADABLE] > MAX_NAMED)
 		return;
 	error_format(&note, "%s%s%ju: %s", name, place, (uintmax_t)number, why);
 	log_warning("%s", note.text);
-	report_alerts_note(r->book, REPORT_PROBLEMS, note.text);
+	report_alerts_note(r->alerts, REPORT_PROBLEMS, note.text);
 }
 
 static const char *why_foreign(struct reporter *r, const struct stored *d)
@@ -59,10 +59,10 @@ static int take(struct reporter *r, struct bytes text, const char **why, struct 
 	else if (!stored_unpack(d))
 		*why = why_foreign(r, d);
 	else if (!d->record.alert)
-		r->book->counts[REPORT_EVENTS]++;
+		r->alerts->counts[REPORT_EVENTS]++;
 	else if (!tail_filter_passes(&r->filter, d, r->started))
-		r->book->counts[REPORT_FILTERED]++;
-	else if (report_alerts_add(r->book, &d->record))
+		r->alerts->counts[REPORT_FILTERED]++;
+	else if (report_alerts_add(r->alerts, &d->record))
 		return error_no_memory(error);
 	return d->failed ? error_no_memory(error) : 0;
 }
@@ -96,14 +96,14 @@ static int read_file(void *context, const char *path, struct error *error)
 		return error_set(error, -EINVAL, "%s is both an input and the output", path);
 	if (input_open(&in, path, error))
 		return -EIO;
-	report_alerts_note(r->book, REPORT_INPUTS, input_name(in));
+	report_alerts_note(r->alerts, REPORT_INPUTS, input_name(in));
 	int err = log_text_init(&text, in, error);
 
 	if (!err)
 		err = read_lines(r, &text, error);
 	if (err == INPUT_CUT_SHORT || err == INPUT_CORRUPT) {
 		log_error("%s", error->text);
-		report_alerts_note(r->book, REPORT_PROBLEMS, error->text);
+		report_alerts_note(r->alerts, REPORT_PROBLEMS, error->text);
 		r->cut_short = true;
 		err = 0;
 	}
@@ -112,7 +112,7 @@ static int read_file(void *context, const char *path, struct error *error)
 	return err;
 }
 
-/* A page from last time may lie among the alerts. */
+/* A folder of alerts may also hold the page of an earlier report, which is skipped. */
 static bool is_no_page(const char *name)
 {
 	return !bytes_ends(bytes_of(name), BYTES(".html"));
@@ -124,7 +124,7 @@ static int read_entries(struct reporter *r, struct feed *feed, struct error *err
 	uint64_t number = 0;
 	int err = 0;
 
-	report_alerts_note(r->book, REPORT_INPUTS, feed->url.name);
+	report_alerts_note(r->alerts, REPORT_INPUTS, feed->url.name);
 	while (!err && !batch.at_end) {
 		err = feed_stopping(feed) ? -ECANCELED : feed_read(feed, false, &batch, error);
 		for (size_t i = 0; !err && i < batch.count; i++) {
@@ -159,7 +159,7 @@ static int read_feed(struct reporter *r, const char *url, struct error *error)
 
 static int read_inputs(struct reporter *r, struct ytree_texts inputs, struct error *error)
 {
-	const uint64_t *counts = r->book->counts;
+	const uint64_t *counts = r->alerts->counts;
 	int err = 0;
 
 	for (size_t i = 0; !err && i < inputs.count; i++) {
@@ -183,8 +183,8 @@ static int read_inputs(struct reporter *r, struct ytree_texts inputs, struct err
 
 static void summarize(const struct reporter *r)
 {
-	const uint64_t *counts = r->book->counts;
-	uint64_t incidents = r->book->incidents.count, n;
+	const uint64_t *counts = r->alerts->counts;
+	uint64_t incidents = r->alerts->incidents.count, n;
 
 	if ((n = counts[REPORT_UNREADABLE]))
 		log_warning("%ju unreadable line%s left out", (uintmax_t)n, plural(n));
@@ -217,12 +217,12 @@ enum exit_status report_run(const struct config *config, struct ytree_texts inpu
 
 	if (!config->report.output && isatty(STDOUT_FILENO))
 		err = error_set(&error, -EINVAL, "name the page to write, as in -o incident.html");
-	if (!err && !(err = report_alerts_open(&r.book, options, &error)) &&
+	if (!err && !(err = report_alerts_open(&r.alerts, options, &error)) &&
 	    !(err = read_inputs(&r, inputs, &error)) &&
 	    !(err = report_page_check(r.output, &error)) &&
-	    !(err = report_page_write(r.book, r.output, &error)))
+	    !(err = report_page_write(r.alerts, r.output, &error)))
 		summarize(&r);
-	report_alerts_close(r.book);
+	report_alerts_close(r.alerts);
 	stored_free(&r.document);
 	return !err && r.cut_short ? EXIT_FAILED : feed_exit_status(err, &error);
 }

@@ -6,11 +6,12 @@
 #include "base/json_write.h"
 #include "base/text.h"
 #include "base/timestamp.h"
+#include "output/redact/redact_key.h"
 
 /* Beside its text, a value takes about this much of the page: quotes, commas and its name. */
 #define VALUE_OVERHEAD 6
 
-#define POOLS_OF(b)                                                                                \
+#define TABLES_OF(b)                                                                               \
 	{                                                                                          \
 		&(b)->names, &(b)->hosts, &(b)->values, &(b)->rules, &(b)->ids, &(b)->incidents,   \
 			&(b)->notes[REPORT_INPUTS], &(b)->notes[REPORT_PROBLEMS]                   \
@@ -24,14 +25,14 @@ int report_alerts_open(struct report_alerts **out, struct report_options options
 
 	if (!b)
 		return error_no_memory(error);
-	struct intern *pools[] = POOLS_OF(b);
+	struct intern *tables[] = TABLES_OF(b);
 	int err = redact_load_key(&key, NULL, error);
 
 	if (err)
 		return err;
 	b->options = options;
-	for (size_t i = 0; !err && i < COUNT_OF(pools); i++)
-		err = intern_init(pools[i]);
+	for (size_t i = 0; !err && i < COUNT_OF(tables); i++)
+		err = intern_init(tables[i]);
 	if (err || redact_open(&b->redactor, key))
 		return error_no_memory(error);
 	redact_keep_markers(b->redactor);
@@ -42,11 +43,11 @@ void report_alerts_close(struct report_alerts *b)
 {
 	if (!b)
 		return;
-	struct intern *pools[] = POOLS_OF(b);
+	struct intern *tables[] = TABLES_OF(b);
 	struct buffer *buffers[] = { &b->rows, &b->ranks, &b->text, &b->scratch, &b->shown };
 
-	for (size_t i = 0; i < COUNT_OF(pools); i++)
-		intern_free(pools[i]);
+	for (size_t i = 0; i < COUNT_OF(tables); i++)
+		intern_free(tables[i]);
 	for (size_t i = 0; i < COUNT_OF(buffers); i++)
 		buffer_free(buffers[i]);
 	redact_close(b->redactor);
@@ -55,12 +56,12 @@ void report_alerts_close(struct report_alerts *b)
 
 static bool has_failed(struct report_alerts *b)
 {
-	struct intern *pools[] = POOLS_OF(b);
+	struct intern *tables[] = TABLES_OF(b);
 	bool failed = b->rows.failed || b->ranks.failed || b->text.failed || b->scratch.failed ||
 	              b->shown.failed;
 
-	for (size_t i = 0; i < COUNT_OF(pools); i++)
-		failed |= pools[i]->failed;
+	for (size_t i = 0; i < COUNT_OF(tables); i++)
+		failed |= tables[i]->failed;
 	return failed;
 }
 
@@ -124,7 +125,7 @@ static void put_number(struct report_alerts *b, struct json_writer *w, const cha
 		put(b, w, bytes_of(name), bytes_from_number((int64_t)number, digits));
 }
 
-/* Other fields say the same. */
+/* Whether other fields already show what this one says. */
 static bool is_redundant(const struct event *e, enum field f)
 {
 	bool in_url = f == FIELD_URL_ORIGINAL || f == FIELD_URL_PATH || f == FIELD_URL_QUERY ||
@@ -232,7 +233,7 @@ static void put_alert(struct report_alerts *b, const struct output_record *recor
 	json_end_array(&w);
 }
 
-/* The field that tells who acted, or FIELD_COUNT. report/facts.js names incidents likewise. */
+/* The field that tells who acted, or FIELD_COUNT. page/facts.js names incidents likewise. */
 static enum field subject_of(const struct output_record *record)
 {
 	static const enum field fields[] = { FIELD_AGENT_ID, FIELD_PROCESS_GUID, FIELD_PROCESS_PID,

@@ -1,6 +1,6 @@
 /*
  * The alerts of one report: each once, redacted, and sorted into incidents. Names, values and
- * rules repeat, so each is kept once and alerts hold their numbers. report/data.js reads this.
+ * rules repeat, so each is kept once and alerts hold their numbers. page/data.js reads this.
  */
 #ifndef STRAYFLOW_CMD_REPORT_REPORT_ALERTS_H
 #define STRAYFLOW_CMD_REPORT_REPORT_ALERTS_H
@@ -14,7 +14,10 @@
 #define REPORT_MAX_NOTES 100  /* of each kind */
 
 struct report_options {
-	/* Below `high` alerts may fill 80% of either, and `high` 90%: noise ousts no worse. */
+	/*
+	 * Alerts below `high` may fill 80% of each limit, and `high` ones 90%. This keeps room for
+	 * the more severe.
+	 */
 	size_t max_alerts, max_bytes;
 	bool no_redact;
 };

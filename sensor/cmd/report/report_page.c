@@ -24,7 +24,7 @@ EMBED(report_style, "page.css");
 EMBED(report_script, "page.js");
 
 struct page {
-	struct report_alerts *book;
+	struct report_alerts *alerts;
 	int fd, err;
 	struct buffer json;
 	struct json_writer w;
@@ -58,13 +58,13 @@ static void flush_json(struct page *p, size_t at_least)
 	buffer_clear(&p->json);
 }
 
-/* With no `write`, the entries' tags. */
-static void put_pool(struct page *p, const char *key, const struct intern *pool,
-                     void (*write)(struct json_writer *w, struct bytes text))
+/* Writes the table's texts as a JSON array, or their tags if `write` is NULL. */
+static void put_table(struct page *p, const char *key, const struct intern *table,
+                      void (*write)(struct json_writer *w, struct bytes text))
 {
 	json_key(&p->w, bytes_of(key));
 	json_begin_array(&p->w);
-	for (const struct report_entry *e = NULL; (e = intern_next(pool, e));) {
+	for (const struct intern_entry *e = NULL; (e = intern_next(table, e));) {
 		if (write)
 			write(&p->w, bytes_make(e->text, e->len));
 		else
@@ -76,15 +76,15 @@ static void put_pool(struct page *p, const char *key, const struct intern *pool,
 
 static void put_incidents(struct page *p)
 {
-	const struct report_row *rows = report_alerts_sort(p->book);
-	size_t count = p->book->counts[REPORT_ALERTS];
+	const struct report_row *rows = report_alerts_sort(p->alerts);
+	size_t count = p->alerts->counts[REPORT_ALERTS];
 
 	json_key(&p->w, BYTES("incidents"));
 	json_begin_array(&p->w);
 	for (size_t i = 0; i < count; i++) {
 		if (!i || rows[i].incident != rows[i - 1].incident)
 			json_begin_array(&p->w);
-		json_raw(&p->w, bytes_make(p->book->text.p + rows[i].at, rows[i].len));
+		json_raw(&p->w, bytes_make(p->alerts->text.p + rows[i].at, rows[i].len));
 		if (i + 1 == count || rows[i].incident != rows[i + 1].incident)
 			json_end_array(&p->w);
 		flush_json(p, FLUSH_AT);
@@ -99,7 +99,7 @@ static void emit_data(struct page *p)
 		[REPORT_OVERFLOW] = "overflow", [REPORT_EVENTS] = "events",
 		[REPORT_FILTERED] = "filtered", [REPORT_UNREADABLE] = "unreadable",
 	};
-	const struct report_alerts *b = p->book;
+	const struct report_alerts *b = p->alerts;
 
 	p->w = (struct json_writer){ .out = &p->json };
 	json_begin_object(&p->w);
@@ -115,13 +115,13 @@ static void emit_data(struct page *p)
 		json_key(&p->w, bytes_of(counts[i]));
 		json_number(&p->w, (int64_t)b->counts[i]);
 	}
-	put_pool(p, "inputs", &b->notes[REPORT_INPUTS], json_string);
-	put_pool(p, "problems", &b->notes[REPORT_PROBLEMS], json_string);
-	put_pool(p, "hosts", &b->hosts, json_string);
-	put_pool(p, "rules", &b->rules, json_raw);
-	put_pool(p, "names", &b->names, json_string);
-	put_pool(p, "values", &b->values, json_string);
-	put_pool(p, "nameOf", &b->values, NULL);
+	put_table(p, "inputs", &b->notes[REPORT_INPUTS], json_string);
+	put_table(p, "problems", &b->notes[REPORT_PROBLEMS], json_string);
+	put_table(p, "hosts", &b->hosts, json_string);
+	put_table(p, "rules", &b->rules, json_raw);
+	put_table(p, "names", &b->names, json_string);
+	put_table(p, "values", &b->values, json_string);
+	put_table(p, "nameOf", &b->values, NULL);
 	put_incidents(p);
 	json_end_object(&p->w);
 	flush_json(p, 0);
@@ -140,9 +140,9 @@ static void emit_hash(struct page *p, const char *text)
 }
 
 /* Fills each @slot@ of the HTML. */
-static int write_to(int fd, struct report_alerts *book)
+static int write_to(int fd, struct report_alerts *alerts)
 {
-	struct page p = { .book = book, .fd = fd };
+	struct page p = { .alerts = alerts, .fd = fd };
 
 	for (struct bytes rest = bytes_of(report_html); rest.len;) {
 		emit(&p, bytes_split(&rest, '@'));
@@ -161,21 +161,21 @@ static int write_to(int fd, struct report_alerts *book)
 	return p.err;
 }
 
-static int write_and_close(int fd, struct report_alerts *book)
+static int write_and_close(int fd, struct report_alerts *alerts)
 {
-	int err = fd < 0 ? -errno : write_to(fd, book);
+	int err = fd < 0 ? -errno : write_to(fd, alerts);
 
 	return fd >= 0 && close(fd) && !err ? -errno : err;
 }
 
-static int replace(const char *path, struct report_alerts *book)
+static int replace(const char *path, struct report_alerts *alerts)
 {
 	char *draft;
 
 	if (asprintf(&draft, "%s.XXXXXX", path) < 0)
 		return -ENOMEM;
 	int fd = mkostemp(draft, O_CLOEXEC);
-	int err = write_and_close(fd, book);
+	int err = write_and_close(fd, alerts);
 
 	if (!err && rename(draft, path))
 		err = -errno;
@@ -185,7 +185,7 @@ static int replace(const char *path, struct report_alerts *book)
 	return err;
 }
 
-/* Such as /dev/stderr: a link that a new file must not take the place of. */
+/* Whether the path is a link to a descriptor, such as /dev/stderr, which must not be replaced. */
 static bool names_descriptor(const char *path)
 {
 	struct bytes name = bytes_of(path);
@@ -214,20 +214,20 @@ int report_page_check(const char *path, struct error *error)
 	                        path);
 }
 
-int report_page_write(struct report_alerts *book, const char *path, struct error *error)
+int report_page_write(struct report_alerts *alerts, const char *path, struct error *error)
 {
 	bool standard = strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
 	struct stat info;
 	int err;
 
 	if (standard)
-		err = write_to(STDOUT_FILENO, book);
+		err = write_to(STDOUT_FILENO, alerts);
 	else if (names_descriptor(path))
-		err = write_and_close(open(path, O_WRONLY | O_TRUNC | O_CLOEXEC), book);
+		err = write_and_close(open(path, O_WRONLY | O_TRUNC | O_CLOEXEC), alerts);
 	else if (!stat(path, &info) && !S_ISREG(info.st_mode))
-		err = write_and_close(open(path, O_WRONLY | O_CLOEXEC), book);
+		err = write_and_close(open(path, O_WRONLY | O_CLOEXEC), alerts);
 	else
-		err = replace(path, book);
+		err = replace(path, alerts);
 	if (!err)
 		return 0;
 	return error_set(error, -EIO, "%s: cannot write the page: %s",

@@ -12,6 +12,7 @@
 #include "engine/inputs.h"
 #include "enrich/enricher.h"
 #include "output/redact/redact.h"
+#include "output/redact/redact_key.h"
 
 #define VALUES_SHOWN 4
 #define LONGEST_VALUE 200

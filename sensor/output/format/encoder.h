@@ -10,7 +10,7 @@ struct output_record {
 	const struct alert *alert; /* NULL for a plain event */
 	struct bytes id;
 	const char *host; /* NULL in a replay */
-	bool from_afar;   /* read from a feed, so a person must be told the host */
+	bool show_host;   /* the text format names the host too, as for a feed */
 };
 
 /* Each format's own state starts with this. */
@@ -26,18 +26,12 @@ struct encoder_ops {
 	void (*close)(struct encoder *encoder);
 };
 
-extern const struct encoder_ops cef_encoder_ops;
-extern const struct encoder_ops ecs_encoder_ops;
-extern const struct encoder_ops ocsf_encoder_ops;
-extern const struct encoder_ops text_encoder_ops;
-
-/* The format of this name, or -EINVAL. */
-int encoder_find(const struct encoder_ops **out, const char *name, struct error *error);
-
 /*
  * What a format names a field after when it has no place for it: the ECS path without "strayflow.".
  * Empty for a field that is never written.
  */
 struct bytes encoder_field_path(enum field field);
+/* The host whose sensor saw a relayed event. `p` is NULL for other events, or if it is unknown. */
+struct bytes encoder_relayed_host(const struct event *e);
 
 #endif

@@ -1,8 +1,5 @@
-/*
- * ArcSight's Common Event Format, version 0. A field has its key from the extension dictionary if
- * there is one, and otherwise a custom key made from its ECS path. No key comes from the input.
- */
-#include "output/format/encoder.h"
+
+#include "output/format/encoder_cef.h"
 
 #include <math.h>
 #include <stdlib.h>

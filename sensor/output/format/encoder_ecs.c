@@ -1,8 +1,5 @@
-/*
- * Elastic Common Schema, as nested objects. The dotted paths of encoder_ecs_columns.c and of
- * event/fields.def are merged into one tree at the start; a document is one walk of that tree.
- */
-#include "output/format/encoder.h"
+
+#include "output/format/encoder_ecs.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,6 +25,8 @@ struct ecs_encoder {
 	struct node root;
 };
 
+static void write_members(struct document *d, const struct node *object);
+
 /* Adds nothing if the node has no value. */
 static void write_value(struct document *d, const struct node *node)
 {
@@ -37,7 +36,7 @@ static void write_value(struct document *d, const struct node *node)
 		size_t start = out->len;
 
 		json_begin_object(&d->json);
-		ecs_write_members(d, node);
+		write_members(d, node);
 		if (d->json.after_value)
 			json_end_object(&d->json);
 		else
@@ -60,7 +59,7 @@ static bool may_have_value(const struct document *d, const struct node *node)
 	return any;
 }
 
-/* Copies of one size need no call. */
+/* Copies the key in blocks of a fixed size, which the compiler does without calling memcpy(). */
 static void put_key(struct buffer *out, const struct node *node, bool after_value)
 {
 	if (!buffer_reserve(out, 1 + node->key.len + KEY_STRIDE))
@@ -73,8 +72,8 @@ static void put_key(struct buffer *out, const struct node *node, bool after_valu
 	out->len += after_value + node->key.len;
 }
 
-/* Each key is written on trust, and taken back if no value follows it. */
-void ecs_write_members(struct document *d, const struct node *object)
+/* Each key is written first, and removed again if no value follows it. */
+static void write_members(struct document *d, const struct node *object)
 {
 	struct buffer *out = d->json.out;
 	bool any = false, key_used = false;
@@ -103,6 +102,7 @@ static void ecs_encode(struct encoder *encoder, const struct output_record *reco
 	struct attack_tag attack[MAX_ATTACK_TAGS];
 	struct document d = {
 		.root = &CONTAINER_OF(encoder, struct ecs_encoder, encoder)->root,
+		.write_members = write_members,
 		.record = record,
 		.event = record->event,
 		.scope = rule ? IN_ALERT : IN_EVENT,

@@ -61,7 +61,7 @@ static void write_event(struct document *d, int column)
 	bool alert = d->scope & IN_ALERT;
 
 	switch ((enum event_column)column) {
-	case TIME: /* ECS requires one, and the present would differ from run to run */
+	case TIME: /* ECS requires a time; the clock would differ from run to run */
 		put_time(d, e->time);
 		break;
 	case TIME_MISSING:
@@ -93,8 +93,8 @@ static void write_event(struct document *d, int column)
 	case HOST:
 		if (d->scope != IN_EVIDENCE)
 			put_text(d, d->record->host);
-		else if (event_fleet_host(e).len)
-			json_string(&d->json, event_fleet_host(e));
+		else if (encoder_relayed_host(e).len)
+			json_string(&d->json, encoder_relayed_host(e));
 		break;
 	case INPUT:
 		put_text(d, e->origin.path);
@@ -177,7 +177,7 @@ static void put_evidence(struct document *d, const struct alert_correlation *c)
 	for (size_t i = 0; i < c->event_count; i++) {
 		inner.event = &c->events[i];
 		json_begin_object(&inner.json);
-		ecs_write_members(&inner, d->root);
+		d->write_members(&inner, d->root);
 		json_end_object(&inner.json);
 	}
 	json_end_array(&inner.json);

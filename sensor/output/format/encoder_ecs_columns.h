@@ -11,14 +11,16 @@ enum scope {
 	IN_ALERT = 1,
 	IN_EVENT = 2,
 	IN_EVIDENCE = 4,
-	IN_CORRELATION = 8, /* an alert that is one has both bits */
-	IN_ATTACK = 16,     /* likewise, an alert with ATT&CK tags */
+	IN_CORRELATION = 8, /* a correlation's alert has this and IN_ALERT */
+	IN_ATTACK = 16,     /* an alert with ATT&CK tags has this and IN_ALERT */
 	IN_RECORD = IN_ALERT | IN_EVENT,
 	IN_ALL = IN_RECORD | IN_EVIDENCE,
 };
 
 struct document {
-	const struct node *root;
+	const struct node *root; /* the tree of all keys */
+	/* Walks the tree. The column for a correlation's events calls it again for each of them. */
+	void (*write_members)(struct document *d, const struct node *object);
 	const struct output_record *record;
 	const struct event *event;
 	enum scope scope;
@@ -38,8 +40,5 @@ struct column {
 
 extern const struct column ecs_columns[];
 extern const size_t ecs_column_count;
-
-/* The walk of the tree, which a column calls again for each event of a correlation. */
-void ecs_write_members(struct document *d, const struct node *object);
 
 #endif

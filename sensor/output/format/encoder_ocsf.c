@@ -1,8 +1,5 @@
-/*
- * The Open Cybersecurity Schema Framework. An alert is a Detection Finding. An event takes its
- * activity's class if it has what that class requires, and is otherwise a Base Event.
- */
-#include "output/format/encoder.h"
+
+#include "output/format/encoder_ocsf.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -95,7 +92,7 @@ static void put_metadata(struct ocsf_writer *w, const struct output_record *reco
 	ocsf_text(w, "vendor_name", "Strayflow");
 	ocsf_text(w, "version", STRAYFLOW_VERSION);
 	json_end_object(w->json);
-	/* It gives every class `device` and `actor`. */
+	/* The host profile adds `device` and `actor` to every class. */
 	put_texts(w, "profiles", (const char *[]){ "host" }, 1);
 	if (record->alert)
 		put_texts(w, "labels", record->alert->rule->tags, record->alert->rule->tag_count);
@@ -114,7 +111,7 @@ static void put_common(struct ocsf_writer *w, const struct output_record *record
 	ocsf_number(w, "class_uid", a.class->uid);
 	ocsf_text(w, "class_name", a.class->name);
 	ocsf_number(w, "activity_id", a.id);
-	/* Beside "other", the name must be the source's own. */
+	/* For the activity "other", OCSF wants the name that the source uses. */
 	ocsf_key(w, "activity_name");
 	json_string(w->json, a.name ? bytes_of(a.name) : event_text(w->event, FIELD_HTTP_METHOD));
 	ocsf_number(w, "type_uid", a.class->uid * 100 + a.id);

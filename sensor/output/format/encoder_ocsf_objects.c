@@ -329,7 +329,7 @@ void ocsf_answers(struct ocsf_writer *w)
 	json_end_array(w->json);
 }
 
-/* Stores read a dot in a key as nesting, or refuse it. */
+/* Writes a field that has no OCSF member. Its key has no dots, which databases read as nesting. */
 static void put_untaken(struct ocsf_writer *w, enum field field)
 {
 	struct bytes path = bytes_first(encoder_field_path(field), MAX_KEY);

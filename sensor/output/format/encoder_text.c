@@ -1,5 +1,5 @@
-/* For a person: an alert is a headline over labelled lines, and an event is one line. */
-#include "output/format/encoder.h"
+
+#include "output/format/encoder_text.h"
 
 #include <stdlib.h>
 
@@ -180,7 +180,7 @@ static void describe_heartbeat(struct buffer *line, const struct event *e)
 		buffer_printf(line, "%s%.*s", i ? ", " : "alive: ", BYTES_ARG(counters.items[i]));
 }
 
-/* First, since the end of a long line is cut off. */
+/* The host comes first, since the end of a long line is cut off. */
 static void name_host(struct buffer *line, struct bytes host)
 {
 	size_t prefix = host.len + 2;
@@ -220,7 +220,9 @@ static void end_line(struct text_encoder *t, size_t used)
 	move_line(t, t->style.columns, used);
 }
 
-/* The middle of a flow is its destination, which is worth a wrapped line. */
+/*
+ * A flow gets extra columns and may wrap, since shortening its middle would hide the destination.
+ */
 static size_t columns_for(const struct event *e, size_t columns)
 {
 	return e->action == ACTION_CONNECTION && columns < FLOW_COLUMNS ? FLOW_COLUMNS : columns;
@@ -336,7 +338,7 @@ static void write_correlation(struct text_encoder *t, const struct alert_correla
 		begin_detail(t, i ? "" : "events");
 		buffer_printf(t->out, "%.12s  ", time + 11);
 		describe_event(&t->line, &c->events[i]);
-		name_host(&t->line, event_fleet_host(&c->events[i]));
+		name_host(&t->line, encoder_relayed_host(&c->events[i]));
 		move_line(t, columns_for(&c->events[i], t->style.columns),
 		          LABEL_COLUMNS + strlen("00:00:00.000  "));
 	}
@@ -397,7 +399,7 @@ static void write_event(struct text_encoder *t, const struct event *e, const cha
 		add_field(&t->line, ", agent ", e, FIELD_AGENT_FRAMEWORK);
 		buffer_add_byte(&t->line, ']');
 	}
-	/* On a narrow terminal, a wrapped line tells more than a stump. */
+	/* On a narrow terminal, wrap the line rather than cut most of it. */
 	move_line(
 		t,
 		columns_for(e, t->style.columns > EVENT_COLUMNS ? t->style.columns : EVENT_COLUMNS),
@@ -408,7 +410,7 @@ static void text_encode(struct encoder *encoder, const struct output_record *rec
                         struct buffer *out)
 {
 	struct text_encoder *t = CONTAINER_OF(encoder, struct text_encoder, encoder);
-	const char *host = record->from_afar ? record->host : NULL;
+	const char *host = record->show_host ? record->host : NULL;
 
 	t->out = out;
 	if (record->alert)

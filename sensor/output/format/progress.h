@@ -9,7 +9,7 @@
 struct progress {
 	bool enabled;
 	int64_t started, next_draw;
-	atomic_bool shown; /* who writes to the terminal erases the line first */
+	atomic_bool shown; /* if set, other writers erase the line first */
 };
 
 /* Stays off unless it is wanted and stderr is a terminal that can erase a line. */

@@ -72,7 +72,7 @@ static void add_endpoint(struct buffer *input, const struct event *e, enum field
 	add_number(input, (uint64_t)event_number(e, port));
 }
 
-/* Line 1 of every log with no times looks alike, so there the readable content must count. */
+/* Records of logs without times differ only in content, so their redacted content is hashed too. */
 static void add_content(struct record_ids *ids, const struct output_record *record)
 {
 	const struct event *e = record->event;
@@ -125,7 +125,7 @@ static void add_identity(struct record_ids *ids, const struct output_record *rec
 		add_content(ids, record);
 }
 
-/* How often this identity came lately: two requests in one packet have the same. */
+/* How often the same identity was seen lately. This tells two requests in one packet apart. */
 static uint64_t count_repeat(struct record_ids *ids)
 {
 	uint64_t hash = table_hash(&ids->recent, buffer_bytes(&ids->input));
@@ -150,9 +150,8 @@ struct bytes record_id(struct record_ids *ids, const struct output_record *recor
 	buffer_clear(&ids->input);
 	buffer_clear(&ids->text);
 	add_identity(ids, record);
-	/* A stream's entry is one event: to see it again is to have read it again. */
-	add_number(&ids->input,
-	           record->event->format == event_format_fleet ? 0 : count_repeat(ids));
+	/* A relayed event that comes again was only read twice, so it keeps its id. */
+	add_number(&ids->input, record->event->relayed ? 0 : count_repeat(ids));
 	if (!ids->input.failed && EVP_DigestInit_ex2(ids->context, ids->sha256, NULL) &&
 	    EVP_DigestUpdate(ids->context, ids->input.p, ids->input.len) &&
 	    EVP_DigestFinal_ex(ids->context, digest, NULL))

@@ -1,4 +1,4 @@
-/* The reverse of encoder_ecs.c. */
+/* Reads an ECS document back into an event and an alert. */
 #include "output/format/stored.h"
 
 #include <stdlib.h>

@@ -169,7 +169,7 @@ static void write_input(const struct counters *counters, int64_t elapsed, struct
 	              (double)elapsed / (double)SECOND);
 }
 
-/* What is no loss, but explains why there are fewer alerts than expected. */
+/* Writes the counters that are not losses, but explain why there are fewer alerts than expected. */
 static void write_notes(const struct counters *counters, struct buffer *out)
 {
 	static const char *const names[] = { "alerts_hidden", "records_without_rules",

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "output/redact/redact_ids.h"
-#include "output/redact/scan.h"
+#include "output/redact/scan_encoded.h"
+#include "output/redact/scan_named.h"
+#include "output/redact/scan_value.h"
 
 #define HASH_BYTES 6
 #define MAX_MARKER sizeof("[redacted:4294967295:0123456789ab]")
@@ -319,6 +321,19 @@ static enum field_privacy privacy_of_native(struct redactor *r, struct bytes nam
 	return (enum field_privacy)known->privacy;
 }
 
+bool redact_is_label(struct bytes name)
+{
+	static const char *const labels[] = { "@timestamp",   "event.id",        "event.kind",
+		                              "event.action", "host.name",       "rule.id",
+		                              "rule.name",    "strayflow.level", "strayflow.count",
+		                              "tags" };
+
+	for (size_t i = 0; i < COUNT_OF(labels); i++)
+		if (bytes_equal(name, bytes_of(labels[i])))
+			return true;
+	return false;
+}
+
 static void copy_natives(struct redactor *r, const struct event *e, struct event *copy)
 {
 	struct native *natives = new_array(r, e->native_count, sizeof(*natives));
@@ -330,8 +345,7 @@ static void copy_natives(struct redactor *r, const struct event *e, struct event
 
 		if (n.type == NATIVE_NUMBER && privacy == PRIVACY_SECRET)
 			n.type = NATIVE_TEXT;
-		if (n.type == NATIVE_TEXT &&
-		    !(e->format == event_format_fleet && event_fleet_label(n.name)))
+		if (n.type == NATIVE_TEXT && !(e->relayed && redact_is_label(n.name)))
 			n.value =
 				copy_text(r, n.value, privacy, carries_leak(e) ? LEAK_ANYWHERE : 0);
 		natives[i] = n;
@@ -346,11 +360,12 @@ static void copy_event(struct redactor *r, const struct event *e, struct event *
 
 	event_begin(copy, e->action, e->time, e->origin);
 	copy->format = e->format;
+	copy->relayed = e->relayed;
 	EVENT_EACH_FIELD(f, e) {
 		const struct field_def *def = field_def(f);
 
 		if (f == FIELD_CARRIES_LEAK)
-			continue; /* the copy carries none */
+			continue; /* the redacted copy holds no leaked data */
 		if (def->privacy == PRIVACY_PUBLIC)
 			event_set(copy, f, e->values[f]);
 		else if (!*def->ecs)

@@ -9,9 +9,6 @@
 
 struct redactor;
 
-/* Reads the key from a file, which it makes (0600) if it is absent. NULL gives a random key. */
-int redact_load_key(struct hash_key *key, const char *path, struct error *error);
-
 int redact_open(struct redactor **out, struct hash_key key);
 void redact_close(struct redactor *r); /* accepts NULL */
 /* For text that may have been redacted before: its markers stay as they are. Call it first. */
@@ -26,6 +23,11 @@ const struct alert *redact_alert(struct redactor *r, const struct alert *alert);
 
 /* A log's field may give its secret away by its name, such as "password". */
 enum field_privacy redact_privacy(struct bytes name, enum field_privacy privacy);
+/*
+ * Whether this native field of a relayed event is one that its sensor set itself, such as the
+ * rule's name. It holds nothing from traffic, so it is not redacted.
+ */
+bool redact_is_label(struct bytes name);
 /* Adds one value to `out`. */
 void redact_value(struct redactor *r, struct bytes value, enum field_privacy privacy,
                   unsigned flags, struct buffer *out);

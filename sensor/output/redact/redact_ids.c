@@ -1,4 +1,4 @@
-/* Anyone can give stolen data an id's shape, so the field's name must vouch for it too. */
+/* Anyone can give stolen data an id's shape, so the field's name must be that of an id too. */
 #include "output/redact/redact_ids.h"
 
 #include "output/redact/scan.h"

@@ -1,5 +1,4 @@
-/* The key of redaction's hashes, kept as 32 hexadecimal digits. */
-#include "output/redact/redact.h"
+#include "output/redact/redact_key.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -11,7 +10,7 @@
 
 #define MAX_KEY_FILE 4096
 
-/* The file appears whole or not at all, and of two that race the first stays. */
+/* The file appears whole or not at all. If two processes race to make it, the first one wins. */
 static int create(const char *path, const struct hash_key *key)
 {
 	struct buffer draft = { 0 }, text = { 0 };

@@ -66,20 +66,4 @@ static inline __attribute__((always_inline)) size_t scan_until(struct scan s, si
 	return from;
 }
 
-/* All passes that suit the class. `leak` has the bits of FIELD_CARRIES_LEAK. */
-void scan_value(struct scan s, enum field_privacy privacy, unsigned leak);
-
-/* Hex, base64 and base32, whole or in pieces, and needless %XX escapes. */
-void scan_encoded(struct scan s);
-/* Letters and digits, too few for any pass to withhold: a status, a size, a user. */
-bool scan_is_short_word(struct bytes text);
-/* Whether letters and digits read less like words than like an encoding. */
-bool scan_looks_encoded(struct bytes piece);
-
-/* Values that a name gives away (token=X, --password X, Bearer X), and well-known key shapes. */
-void scan_named(struct scan s, bool in_query);
-/* What only a program's options give away: -u USER:PASSWORD, mysql -pPASSWORD. */
-void scan_options(struct scan s, bool leak);
-bool scan_is_secret_name(struct bytes name);
-
 #endif

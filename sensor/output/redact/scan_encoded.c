@@ -1,8 +1,4 @@
-/*
- * Text is cut into pieces of letters and digits. Pieces with only punctuation between them form a
- * chain, so that a value cut over DNS labels or path segments is judged as a whole.
- */
-#include "output/redact/scan.h"
+#include "output/redact/scan_encoded.h"
 
 #include "base/text.h"
 

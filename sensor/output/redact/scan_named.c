@@ -1,5 +1,4 @@
-/* Secrets that their name, their option or their prefix gives away, however plain they look. */
-#include "output/redact/scan.h"
+#include "output/redact/scan_named.h"
 
 #define WORD(literal)                                                                              \
 	{                                                                                          \

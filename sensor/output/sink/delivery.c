@@ -1,4 +1,4 @@
-#include "output/sink/delivery_state.h"
+#include "output/sink/delivery.h"
 
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -8,9 +8,12 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "output/format/terminal.h"
+#include "output/sink/sender.h"
+#include "output/sink/sink_table.h"
+#include "output/sink/spooler.h"
 
 #define CROWDED_QUEUE_BYTES ((size_t)1 << 20)
-/* What an input may still add once it is told to wait. */
+/* Room kept for what an input still adds after it is told to pause. */
 #define SPOOL_HEADROOM ((uint64_t)2 << 20)
 #define STALLED_AFTER (10 * SECOND)
 
@@ -34,47 +37,6 @@ static const struct counter_def counter_defs[] = {
 	[OUTPUTS_DOWN] = { "outputs_down", COUNTER_GAUGE, "outputs whose last attempt failed" },
 	[SPOOL_FAILURES] = { "spool_failures", COUNTER_TOTAL, "failed writes to a spool" },
 };
-
-bool delivery_wait(struct delivery *d, pthread_cond_t *condition, int64_t deadline)
-{
-	const struct timespec at = { deadline / SECOND, deadline % SECOND };
-
-	return pthread_cond_clockwait(condition, &d->lock, CLOCK_MONOTONIC, &at) == 0;
-}
-
-bool delivery_is_empty(const struct delivery *d)
-{
-	return !d->queue.bytes && !(d->spool && spool_records(d->spool));
-}
-
-static bool is_hurried(struct delivery *d)
-{
-	return queue_oldest(&d->queue) < d->flush_below;
-}
-
-bool delivery_may_linger(struct delivery *d)
-{
-	return d->queue.bytes < WAKE_BYTES && !d->draining && !is_hurried(d);
-}
-
-void delivery_account(struct delivery *d, struct record_tally lost)
-{
-	uint64_t queued = d->queue.held.alerts + d->queue.held.events;
-
-	counter_add(&d->counters[RECORDS_QUEUED], queued - d->queued_shown);
-	d->queued_shown = queued;
-	if (!lost.alerts && !lost.events)
-		return;
-	counter_add(&d->counters[ALERTS_DROPPED], lost.alerts);
-	counter_add(&d->counters[EVENTS_DROPPED], lost.events);
-	if (d->overflowing)
-		return;
-	d->overflowing = true;
-	pthread_mutex_unlock(&d->lock);
-	log_warning("%s: the %s is full; giving up events, then the lowest alerts", d->sink->name,
-	            d->spool ? "spool" : "queue");
-	pthread_mutex_lock(&d->lock);
-}
 
 static int start_thread(struct delivery *d, pthread_t *thread, void *run(void *), bool *started,
                         struct error *error)
@@ -195,21 +157,21 @@ static void wake(struct delivery *d)
 	pthread_cond_signal(d->spool ? &d->spooler.work : &d->work);
 }
 
-static void hurry(struct delivery *d)
+static void request_flush(struct delivery *d)
 {
-	if (d->queue.bytes && !is_hurried(d))
+	if (d->queue.bytes && !delivery_is_flushing(d))
 		wake(d);
 	d->flush_below = d->queue.next_sequence;
 }
 
 static void enqueue(struct delivery *d, struct bytes record, unsigned rank,
-                    struct record_tally *lost)
+                    struct record_counts *lost)
 {
 	size_t before = d->queue.bytes;
 
 	if (!record.p || !queue_make_room(&d->queue, record.len, rank, lost) ||
 	    !queue_add(&d->queue, record, rank)) {
-		tally_add(lost, rank);
+		record_counts_add(lost, rank);
 		d->queue.next_sequence++;
 	} else if ((!before && !d->spooler.lingering) ||
 	           (before < WAKE_BYTES && d->queue.bytes >= WAKE_BYTES)) {
@@ -219,17 +181,17 @@ static void enqueue(struct delivery *d, struct bytes record, unsigned rank,
 
 void delivery_add(struct delivery *d, struct bytes record, unsigned rank)
 {
-	struct record_tally lost = { 0 };
+	struct record_counts lost = { 0 };
 
 	pthread_mutex_lock(&d->lock);
 	while (!d->live && d->state == RUNNING && !queue_has_room(&d->queue, record.len)) {
-		hurry(d);
+		request_flush(d);
 		pthread_cond_wait(&d->progress, &d->lock);
 	}
 	if (d->state == RUNNING)
 		enqueue(d, record, rank, &lost);
 	else
-		tally_add(&d->too_late, rank);
+		record_counts_add(&d->too_late, rank);
 	counter_add(&d->counters[RECORDS_IN], 1);
 	delivery_account(d, lost);
 	pthread_mutex_unlock(&d->lock);
@@ -238,7 +200,7 @@ void delivery_add(struct delivery *d, struct bytes record, unsigned rank)
 void delivery_flush(struct delivery *d)
 {
 	pthread_mutex_lock(&d->lock);
-	hurry(d);
+	request_flush(d);
 	pthread_mutex_unlock(&d->lock);
 }
 
@@ -256,13 +218,13 @@ void delivery_drain(struct delivery *d)
 {
 	pthread_mutex_lock(&d->lock);
 	d->draining = true;
-	d->drain_by = timestamp_monotonic() + PATIENCE;
+	d->drain_by = timestamp_monotonic() + GRACE_PERIOD;
 	wake(d);
 	pthread_cond_signal(&d->work);
 	pthread_mutex_unlock(&d->lock);
 }
 
-static int report_loss(const struct delivery *d, struct record_tally left, struct error *error)
+static int report_loss(const struct delivery *d, struct record_counts left, struct error *error)
 {
 	struct buffer what = { 0 };
 
@@ -294,8 +256,8 @@ int delivery_finish(struct delivery *d, struct error *error)
 		log_info("%s: its spool keeps %ju record%s for the next start", d->sink->name,
 		         (uintmax_t)spool_records(d->spool), plural(spool_records(d->spool)));
 
-	struct record_tally left = { d->queue.held.alerts + d->too_late.alerts,
-		                     d->queue.held.events + d->too_late.events };
+	struct record_counts left = { d->queue.held.alerts + d->too_late.alerts,
+		                      d->queue.held.events + d->too_late.events };
 	if (d->state == READER_LEFT || (d->state != FAILED && !left.alerts && !left.events))
 		return 0;
 	return report_loss(d, left, error);
@@ -307,7 +269,9 @@ static bool is_crowded(const struct delivery *d)
 		return true;
 	if (!d->spool || delivery_is_empty(d))
 		return false;
-	/* The last quarter is left to inputs that cannot wait. */
+	/*
+	 * The last quarter of the spool is kept for inputs that cannot pause, such as live capture.
+	 */
 	uint64_t cap = spool_capacity(d->spool);
 	uint64_t headroom = cap / 4 > SPOOL_HEADROOM ? cap / 4 : SPOOL_HEADROOM;
 	return spool_waiting_bytes(d->spool) + d->queue.bytes + headroom > cap;

@@ -2,6 +2,7 @@
 #ifndef STRAYFLOW_OUTPUT_SINK_DELIVERY_H
 #define STRAYFLOW_OUTPUT_SINK_DELIVERY_H
 
+#include "output/sink/sink.h"
 #include "output/spool/spool.h"
 
 struct delivery;
@@ -33,7 +34,7 @@ int delivery_finish(struct delivery *d, struct error *error);
 struct delivery_status {
 	size_t unsafe_bytes;
 	uint64_t safe_count; /* of the records added, this many of the first are safe */
-	bool crowded;        /* many more records now, and some might be given up */
+	bool crowded;        /* inputs should pause, or records may be dropped */
 	bool stalled;        /* it has accepted nothing for some seconds, though asked to */
 	bool reader_left;
 };

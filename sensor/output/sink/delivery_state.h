@@ -9,13 +9,14 @@
 #include <pthread.h>
 
 #include "base/timestamp.h"
-#include "output/sink/delivery.h"
+#include "output/sink/sink.h"
+#include "output/spool/spool.h"
 
 /* A record waits this long, at most, for others to share its write. */
 #define LINGER (20 * MILLISECOND)
 #define WAKE_BYTES QUEUE_BATCH_BYTES
-/* How long a replay bears with a destination that is down, and the daemon with one at exit. */
-#define PATIENCE (3 * SECOND)
+/* How long a destination that is down is retried in a replay, or when the daemon exits. */
+#define GRACE_PERIOD (3 * SECOND)
 
 enum delivery_counter {
 	RECORDS_IN,
@@ -38,16 +39,19 @@ enum delivery_state {
 	FAILED
 };
 
-/* Its numbers are sequence numbers: the first that is not yet written, synced and so on. */
+/*
+ * The spooler thread. Each uint64_t is the sequence number of the first record not yet in that
+ * state.
+ */
 struct spooler {
 	pthread_t thread;
 	bool has_thread, ending;
-	bool lingering; /* so it looks at the queue soon, without being woken */
+	bool lingering; /* it will check the queue soon, and need not be woken */
 	pthread_cond_t work;
-	int failure;   /* of the last write */
-	bool troubled; /* said that the disk fails, and it has not caught up since */
+	int failure;       /* of the last write */
+	bool disk_failing; /* a disk failure was logged, and recovery not yet */
 	uint64_t first, written, synced, delivered;
-	uint64_t doubtful; /* a sync failed: what is below this is safe only once delivered */
+	uint64_t failed_sync_below; /* a sync failed: records below are safe only once sent */
 	size_t unsynced_bytes;
 	int64_t sync_due; /* or 0; the time by which all below `sync_goal` must be safe */
 	uint64_t sync_goal;
@@ -66,17 +70,17 @@ struct delivery {
 	pthread_cond_t work, progress;
 	struct queue queue;
 	bool queue_taken;      /* one thread is writing or sending its oldest records */
-	uint64_t queued_shown; /* this queue's share of the gauge */
+	uint64_t queued_shown; /* what this queue has added to output_queued */
 	struct spool *spool;   /* or NULL */
 	struct spooler spooler;
 	uint64_t flush_below; /* records of lower numbers do not wait for others */
 	bool reopen, draining, cancelled;
-	bool overflowing;             /* said so, and has not been empty since */
-	struct record_tally too_late; /* came after the end */
-	int failure;                  /* of the last attempt */
+	bool overflowing;              /* a drop was logged since it was last empty */
+	struct record_counts too_late; /* added after delivery had ended */
+	int failure;                   /* of the last attempt */
 	struct error why;
 	int64_t down_since, backoff, drain_by;
-	int64_t waiting_since; /* or 0; since then the sink was asked, and has accepted nothing */
+	int64_t waiting_since; /* when the sink stopped accepting records, or 0 */
 };
 
 /* These are called with the lock. */
@@ -84,18 +88,12 @@ struct delivery {
 /* False once the deadline has passed. */
 bool delivery_wait(struct delivery *d, pthread_cond_t *condition, int64_t deadline);
 bool delivery_is_empty(const struct delivery *d);
+/* Whether the queue holds a record that a flush has asked for. */
+bool delivery_is_flushing(struct delivery *d);
 /* Whether the records in the queue should wait a moment for others to share their write. */
 bool delivery_may_linger(struct delivery *d);
-/* Brings the counters up to date. To warn of a loss, it lets go of the lock for a moment. */
-void delivery_account(struct delivery *d, struct record_tally lost);
-/* Whether the spool holds a record that a power cut could take. */
-bool spooler_has_unsafe(const struct delivery *d);
-/* Below this number, no record in the spool is unsafe. */
-uint64_t spooler_safe_below(const struct delivery *d);
-
-/* The threads; their context is the delivery. */
-void *sender_run(void *context);
-/* Once `ending`, it stores and syncs what it can. */
-void *spooler_run(void *context);
-
+/*
+ * Updates the queue gauge and counts dropped records. Drops the lock for a moment to warn of them.
+ */
+void delivery_account(struct delivery *d, struct record_counts lost);
 #endif

@@ -24,8 +24,8 @@ int http_open(struct http **out, const struct http_options *options, struct erro
 void http_close(struct http *h); /* accepts NULL */
 
 /*
- * The headers are "Name: value", up to a NULL. Any status is a success. -EAGAIN may pass by
- * itself, and -EPERM needs a person.
+ * The headers are "Name: value", up to a NULL. Any HTTP status counts as success. -EAGAIN is a
+ * temporary failure, and -EPERM one that the operator must fix.
  */
 int http_post(struct http *h, const char *url, const char *const *headers, struct bytes body,
               struct http_answer *out, struct error *error);

@@ -7,9 +7,11 @@
 
 #include "base/file.h"
 #include "base/timestamp.h"
+#include "output/format/encoder_table.h"
 #include "output/format/progress.h"
 #include "output/format/record_id.h"
 #include "output/format/summary.h"
+#include "output/redact/redact_key.h"
 #include "output/sink/delivery.h"
 #include "output/spool/spool_folder.h"
 
@@ -25,15 +27,15 @@ struct output {
 	bool text_on_stdout;
 	struct counters *counters;
 	char host[HOST_NAME_MAX + 1];
-	struct buffer fleet_host;
+	struct buffer relayed_host;
 	struct redactor *redactor;
 	struct record_ids *ids;
 	struct buffer encoded;
 	struct summary summary;
 	struct progress progress;
 	uint64_t emitted;
-	struct output_options given; /* until the start */
-	int state;                   /* the state folder until the start, or a negative errno */
+	struct output_options given; /* kept for output_start() */
+	int state;                   /* the state folder, or a negative errno */
 	size_t count;
 	struct destination destinations[];
 };
@@ -87,7 +89,7 @@ static int add_destination(struct output *o, const char *text, const struct enco
 	return d->encoder ? 0 : error_no_memory(error);
 }
 
-/* The next run's standard output or terminal has another reader. */
+/* Standard output and terminals get no spool, because the next run may have another reader. */
 static bool wants_spool(const struct destination *d)
 {
 	return !delivery_sink(d->delivery)->is_stdout && terminal_of(d) < 0;
@@ -162,7 +164,7 @@ int output_open(struct output **out, const struct output_options *options, struc
 		err = add_destination(o,
 		                      options->destination_count ? options->destinations[i] : "-",
 		                      format, options, error);
-	/* The way to it may be closed by the time of the start. */
+	/* Opened now, because the daemon may have dropped root by the time of output_start(). */
 	if (!err && options->state_dir &&
 	    (o->state = open(options->state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
 		o->state = -errno;
@@ -189,20 +191,22 @@ void output_close(struct output *o)
 	progress_end(&o->progress);
 	summary_free(&o->summary);
 	buffer_free(&o->encoded);
-	buffer_free(&o->fleet_host);
+	buffer_free(&o->relayed_host);
 	record_ids_close(o->ids);
 	redact_close(o->redactor);
 	free(o);
 }
 
-/* A worker's record names the host where it happened, so that any worker makes the same. */
+/*
+ * A relayed event keeps the name of the host that saw it, so every worker writes the same record.
+ */
 static const char *host_of(struct output *o, const struct event *e)
 {
-	if (e->format != event_format_fleet)
+	if (!e->relayed)
 		return o->live ? o->host : NULL;
-	buffer_clear(&o->fleet_host);
-	buffer_add(&o->fleet_host, event_fleet_host(e));
-	return o->fleet_host.len ? buffer_text(&o->fleet_host) : NULL;
+	buffer_clear(&o->relayed_host);
+	buffer_add(&o->relayed_host, encoder_relayed_host(e));
+	return o->relayed_host.len ? buffer_text(&o->relayed_host) : NULL;
 }
 
 /* Gives the record its id, and puts redacted copies in it. False when memory runs out. */
@@ -223,7 +227,9 @@ static unsigned rank_of(const struct event *event, const struct alert *alert)
 {
 	if (alert)
 		return RANK_OF_LEVEL(alert->rule->level);
-	/* Only our own: a log can hold another sensor's health events, in any number. */
+	/*
+	 * Only this sensor's loss reports outrank alerts: a log can hold any number of another's.
+	 */
 	return event_has(event, FIELD_LOSSES) && !event->origin.path ? RANK_LOSSES : RANK_EVENT;
 }
 

@@ -22,7 +22,7 @@ struct output_options {
 	 */
 	bool live;
 	size_t queue_bytes; /* each destination's cap; 0 for the default */
-	/* Has the spools of all destinations but standard output and terminals. NULL: none. */
+	/* Holds the spools; standard output and terminals get none. NULL: no spools. */
 	const char *state_dir;
 	uint64_t spool_bytes;  /* their cap together */
 	uint64_t rotate_bytes; /* a file's cap, or 0 for none */
@@ -60,8 +60,8 @@ size_t output_backlog(struct output *o);
 uint64_t output_mark(const struct output *o);
 bool output_is_safe(struct output *o, uint64_t mark);
 /*
- * True if an input that can wait should, lest records be given up. A destination that has stalled
- * has no say while another works.
+ * True if inputs that can pause should do so, or records may be dropped. A destination that has
+ * stalled is ignored while another one works.
  */
 bool output_crowded(struct output *o);
 

@@ -1,13 +1,12 @@
-/* Moves a destination's records to its sink, and tries again for as long as that makes sense. */
-#include "output/sink/delivery_state.h"
+#include "output/sink/sender.h"
 
 #include "base/log.h"
 
 #define FIRST_BACKOFF (50 * MILLISECOND)
 #define MAX_BACKOFF (2 * SECOND)
 
-/* Without the lock: if stderr blocks, that must not stall the thread that adds records. */
-static void announce(struct delivery *d)
+/* Logs an outage or its end. It drops the lock, so a blocked stderr cannot stall delivery_add(). */
+static void log_outage(struct delivery *d)
 {
 	pthread_mutex_unlock(&d->lock);
 	if (!d->failure)
@@ -25,14 +24,14 @@ static void back_off(struct delivery *d)
 	while (!d->cancelled && d->draining == was_draining && delivery_wait(d, &d->work, until))
 		continue;
 	d->backoff = d->backoff * 2 < MAX_BACKOFF ? d->backoff * 2 : MAX_BACKOFF;
-	/* Where patience runs out, use it for several attempts. */
-	if ((d->draining || !d->live) && d->backoff > PATIENCE / 8)
-		d->backoff = PATIENCE / 8;
+	/* In a replay or at exit only GRACE_PERIOD is left, so fit several attempts into it. */
+	if ((d->draining || !d->live) && d->backoff > GRACE_PERIOD / 8)
+		d->backoff = GRACE_PERIOD / 8;
 }
 
 static void handle_failure(struct delivery *d, int err, int64_t started)
 {
-	bool is_news = !d->failure || (d->failure == -EAGAIN && err != -EAGAIN);
+	bool is_new_failure = !d->failure || (d->failure == -EAGAIN && err != -EAGAIN);
 
 	if (!d->failure) {
 		d->down_since = started;
@@ -45,14 +44,14 @@ static void handle_failure(struct delivery *d, int err, int64_t started)
 		return;
 	}
 	counter_add(&d->counters[RETRIES], 1);
-	if (!d->live && (err != -EAGAIN || timestamp_monotonic() - d->down_since >= PATIENCE)) {
+	if (!d->live && (err != -EAGAIN || timestamp_monotonic() - d->down_since >= GRACE_PERIOD)) {
 		d->state = FAILED;
 		return;
 	}
-	if (is_news)
-		announce(d);
+	if (is_new_failure)
+		log_outage(d);
 	/* What is in the spool can wait for the next start. */
-	if (d->spool && d->draining && started >= d->drain_by - PATIENCE && !d->queue.bytes) {
+	if (d->spool && d->draining && started >= d->drain_by - GRACE_PERIOD && !d->queue.bytes) {
 		d->state = DRAINED;
 		return;
 	}
@@ -64,23 +63,26 @@ static bool spool_has_records(const struct delivery *d)
 	return d->spool && spool_records(d->spool);
 }
 
-/* Past a spool only while that is empty, so that the order holds. */
+/*
+ * The sender reads the queue directly if there is no spool, or if the spool cannot be written. In
+ * the second case the spool must be empty, to keep the records in order.
+ */
 static bool may_take_queue(const struct delivery *d)
 {
 	return !d->spool || (d->spooler.failure && !d->queue_taken && !spool_has_records(d));
 }
 
 struct batch {
-	struct queue_record records[SINK_MAX_BATCH];
+	struct queue_record records[QUEUE_MAX_BATCH];
 	size_t count, sent;
 	struct spool *spool; /* where the records are from, or NULL for the queue */
-	struct record_tally done, lost;
+	struct record_counts done, lost;
 };
 
-/* Without the lock. */
+/* Called without the lock. */
 static int send_batch(struct sink *sink, struct batch *b, struct error *why)
 {
-	struct bytes texts[SINK_MAX_BATCH];
+	struct bytes texts[QUEUE_MAX_BATCH];
 	int err = b->spool ? spool_peek(b->spool, b->records, &b->count, &b->lost) : 0;
 
 	if (err)
@@ -94,7 +96,7 @@ static int send_batch(struct sink *sink, struct batch *b, struct error *why)
 	return err;
 }
 
-static void settle(struct delivery *d, struct batch *b, int err)
+static void account_batch(struct delivery *d, struct batch *b, int err)
 {
 	if (!b->spool && b->count) {
 		b->done = queue_acknowledge(&d->queue, b->sent);
@@ -104,15 +106,17 @@ static void settle(struct delivery *d, struct batch *b, int err)
 	}
 	if (b->sent || !err)
 		d->waiting_since = 0;
-	/* There may be room now. */
+	/* Sending has freed space, so the spooler may be able to write again. */
 	if (d->spooler.failure && b->spool && b->sent)
 		pthread_cond_signal(&d->spooler.work);
 	counter_add(&d->counters[ALERTS_DELIVERED], b->done.alerts);
 	counter_add(&d->counters[EVENTS_DELIVERED], b->done.events);
-	/* The spool has said what was damaged; that is no overflow. */
+	/*
+	 * These were damaged on disk. The spool has logged that, so they get no overflow warning.
+	 */
 	counter_add(&d->counters[ALERTS_DROPPED], b->lost.alerts);
 	counter_add(&d->counters[EVENTS_DROPPED], b->lost.events);
-	delivery_account(d, (struct record_tally){ 0 });
+	delivery_account(d, (struct record_counts){ 0 });
 	d->overflowing &= !delivery_is_empty(d);
 }
 
@@ -133,7 +137,7 @@ static void attempt(struct delivery *d)
 		log_warning("%s: %s; still writing to the old file", d->sink->name, why.text);
 	int err = send_batch(d->sink, &b, &why);
 	pthread_mutex_lock(&d->lock);
-	settle(d, &b, err);
+	account_batch(d, &b, err);
 	if (d->cancelled)
 		return;
 	if (err) {
@@ -142,7 +146,7 @@ static void attempt(struct delivery *d)
 	} else if (d->failure) {
 		d->failure = 0;
 		counter_add(&d->counters[OUTPUTS_DOWN], (uint64_t)-1);
-		announce(d);
+		log_outage(d);
 	}
 }
 

@@ -48,7 +48,10 @@ static struct bytes pop_label(struct bytes *name)
 	return label;
 }
 
-/* As in co.uk. The Public Suffix List would be exact, but hosts would differ in their copies. */
+/*
+ * Whether two labels are a public suffix such as co.uk. The Public Suffix List would be exact, but
+ * hosts with different copies of it would choose different shards.
+ */
 static bool is_registry(struct bytes second, struct bytes top)
 {
 	static const char *const usual[] = { "ac",  "co", "com", "edu", "go",

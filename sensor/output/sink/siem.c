@@ -1,16 +1,15 @@
-#include "output/sink/siem_parts.h"
+#include "output/sink/siem.h"
 
 #include <openssl/evp.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "output/sink/siem_url.h"
 
 #define DEFAULT_TOKEN_ENV "STRAYFLOW_TOKEN"
 #define MAX_TOKEN 4096
 #define FIRST_MAX_BYTES 1000000 /* small enough for the usual limits of proxies and collectors */
-#define MAX_REASON 200
 
 static void add_basic_login(struct buffer *out, const char *user, struct bytes password)
 {
@@ -57,7 +56,9 @@ static int read_token(struct siem *s, struct error *error)
 	return s->token.failed || s->authorization.failed ? error_no_memory(error) : 0;
 }
 
-/* libcurl opens them only for the first request, which may be days away. */
+/*
+ * Checked now, since libcurl opens these files only at the first request, which may be days away.
+ */
 static int check_tls_files(const struct siem *s, struct error *error)
 {
 	static const enum siem_parameter files[] = { SIEM_CA, SIEM_CERT, SIEM_KEY };
@@ -122,66 +123,6 @@ bool siem_needs_ecs(const struct siem *s)
 	return siem_needs_json(s) && !s->url.values[SIEM_INDEX];
 }
 
-/* A server or a proxy may quote the request back. */
-static void withhold(struct buffer *text, struct bytes secret)
-{
-	for (size_t at = 0; secret.len && at < text->len; at += secret.len) {
-		at += bytes_search(bytes_after(buffer_bytes(text), at), secret);
-		if (at < text->len)
-			memset(text->p + at, '*', secret.len);
-	}
-}
-
-struct bytes siem_quote(struct siem *s, struct bytes text)
-{
-	struct bytes header = buffer_bytes(&s->authorization);
-
-	buffer_clear(&s->quoted);
-	buffer_add(&s->quoted, text);
-	withhold(&s->quoted, bytes_after(header, bytes_find_last(header, ' ') + 1));
-	withhold(&s->quoted, bytes_trim(buffer_bytes(&s->token)));
-	return bytes_first(bytes_trim(buffer_bytes(&s->quoted)), MAX_REASON);
-}
-
-int siem_post(struct siem *s, const char *content_type, const char *header, struct error *error)
-{
-	const char *headers[] = { buffer_text(&s->authorization), content_type, header, NULL };
-	const char *address = buffer_text(&s->address);
-
-	s->answer = (struct http_answer){ 0 };
-	s->json = NULL;
-	if (s->address.failed || s->body.failed || s->authorization.failed)
-		return error_no_memory(error);
-	int err = http_post(s->http, address, headers, buffer_bytes(&s->body), &s->answer, error);
-
-	if (!err && json_parse(&s->parser, s->answer.body, &s->json))
-		s->json = NULL;
-	return err;
-}
-
-bool siem_status_passes(long status)
-{
-	return status == 408 || status == 429 || (status >= 500 && status != 501);
-}
-
-int siem_failure(struct siem *s, struct bytes why, struct error *error)
-{
-	long status = s->answer.status;
-	int kind = status == 413 ? -EMSGSIZE : siem_status_passes(status) ? -EAGAIN : -EPERM;
-
-	why = siem_quote(s, why.len ? why : s->answer.body);
-	return error_set(error, kind, "HTTP %ld%s%s%.*s", status,
-	                 status < 300 ? ", but not this API's answer" : "", why.len ? ": " : "",
-	                 BYTES_ARG(why));
-}
-
-void siem_refuse(struct siem_record *record, const char *why)
-{
-	record->fate = SIEM_REFUSED;
-	snprintf(record->reason, sizeof(record->reason), "%.*s", (int)sizeof(record->reason) - 1,
-	         why);
-}
-
 /* Puts the first records that wait into the body, as many as suit one request. */
 static size_t gather(struct siem *s, struct siem_record *records, size_t count,
                      struct siem_record **batch)
@@ -193,10 +134,10 @@ static size_t gather(struct siem *s, struct siem_record *records, size_t count,
 	for (size_t i = 0; i < count && taken < most; i++) {
 		size_t before = s->body.len;
 
-		if (records[i].fate == SIEM_WAITING && s->url.kind->needs_json &&
+		if (records[i].outcome == SIEM_WAITING && s->url.kind->needs_json &&
 		    !records[i].is_json)
 			siem_refuse(&records[i], "it is no JSON object");
-		if (records[i].fate != SIEM_WAITING)
+		if (records[i].outcome != SIEM_WAITING)
 			continue;
 		s->url.kind->add(s, &records[i]);
 		if (taken && s->body.len > s->max_bytes) {
@@ -212,7 +153,7 @@ int siem_send(struct siem *s, struct siem_record *records, size_t count, int64_t
               struct error *error)
 {
 	struct siem_record *batch[SIEM_MAX_BATCH];
-	int err = s->token_in_doubt ? read_token(s, error) : 0;
+	int err = s->reread_token ? read_token(s, error) : 0;
 
 	*retry_after = 0;
 	for (size_t taken; !err && (taken = gather(s, records, count, batch));) {
@@ -220,8 +161,8 @@ int siem_send(struct siem *s, struct siem_record *records, size_t count, int64_t
 
 		err = s->url.kind->send(s, batch, taken, error);
 		*retry_after = s->answer.retry_after;
-		/* The file may have a newer one by the next try. */
-		s->token_in_doubt = s->answer.status == 401 || s->answer.status == 403;
+		/* The token is read again for the next attempt, in case it was replaced. */
+		s->reread_token = s->answer.status == 401 || s->answer.status == 403;
 		if (err == -EMSGSIZE && taken == 1)
 			siem_refuse(batch[0], error->text);
 		else if (err == -EMSGSIZE)

@@ -6,26 +6,10 @@
 #define STRAYFLOW_OUTPUT_SINK_SIEM_H
 
 #include "base/error.h"
-
-enum siem_fate {
-	SIEM_WAITING,
-	SIEM_ACCEPTED,
-	SIEM_REFUSED, /* for what it is, so sending it again cannot help */
-};
-
-struct siem_record {
-	struct bytes line;
-	bool is_json;          /* the line is one JSON object */
-	struct bytes id, host; /* may be empty */
-	int64_t time;          /* or 0 */
-	enum siem_fate fate;
-	char reason[256]; /* of a refusal */
-};
+#include "output/sink/siem_record.h"
 
 struct siem;
 
-/* Whether the destination's scheme is one of a SIEM. */
-bool siem_knows(const char *destination);
 /* Reads the token, and does not touch the network. Only wrong usage is -EINVAL. */
 int siem_open(struct siem **out, const char *destination, int stop_fd, struct error *error);
 void siem_close(struct siem *s); /* accepts NULL */
@@ -34,11 +18,11 @@ const char *siem_name(const struct siem *s);
 bool siem_needs_json(const struct siem *s);
 /* The default data stream refuses whatever lacks @timestamp. */
 bool siem_needs_ecs(const struct siem *s);
-void siem_refuse(struct siem_record *record, const char *why);
 
 /*
- * Sends the records that wait, and sets their fates. It fails if any still waits: -EAGAIN may pass
- * by itself, and all else needs a person. `retry_after` gets the pause that the server asks for.
+ * Sends the records that wait, and sets their outcomes. It fails if any still waits: -EAGAIN may
+ * pass by itself, and all else needs a person. `retry_after` gets the pause that the server asks
+ * for.
  */
 int siem_send(struct siem *s, struct siem_record *records, size_t count, int64_t *retry_after,
               struct error *error);

@@ -1,8 +1,4 @@
-/*
- * The bulk API of Elasticsearch and OpenSearch. Each document is a `create`, which data streams
- * require, under its own id, so one that is sent twice is stored once.
- */
-#include "output/sink/siem_parts.h"
+#include "output/sink/siem_elastic.h"
 
 #include "base/json_write.h"
 #include "output/format/stored.h"
@@ -49,7 +45,7 @@ static bool blames_the_document(uint64_t status, struct bytes type, struct bytes
 	       !bytes_starts(reason, BYTES("no write index"));
 }
 
-/* Fails if the record still waits. */
+/* Sets the record's outcome from its item in the answer. Fails if it must be sent again. */
 static int judge(struct siem *s, const struct json_node *item, struct siem_record *record,
                  struct error *error)
 {
@@ -58,9 +54,9 @@ static int judge(struct siem *s, const struct json_node *item, struct siem_recor
 	uint64_t status = 0;
 
 	bytes_to_number(stored_text(item, "create.status"), 999, &status);
-	/* A conflict is this document, from an earlier try. */
+	/* 409 means that an earlier attempt has stored this document. */
 	if (status / 100 == 2 || status == 409) {
-		record->fate = SIEM_ACCEPTED;
+		record->outcome = SIEM_ACCEPTED;
 		return 0;
 	}
 	struct bytes quoted = siem_quote(s, type);
@@ -69,7 +65,7 @@ static int judge(struct siem *s, const struct json_node *item, struct siem_recor
 	quoted = siem_quote(s, reason);
 	error_format(error, "%s: %.*s", error->text, BYTES_ARG(quoted));
 	if (!blames_the_document(status, type, reason))
-		return siem_status_passes((long)status) ? -EAGAIN : -EPERM;
+		return siem_status_is_temporary((long)status) ? -EAGAIN : -EPERM;
 	siem_refuse(record, error->text);
 	return 0;
 }

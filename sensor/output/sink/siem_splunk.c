@@ -1,5 +1,4 @@
-/* Splunk's HTTP Event Collector, with indexer acknowledgment if the token has it. */
-#include "output/sink/siem_parts.h"
+#include "output/sink/siem_splunk.h"
 
 #include <poll.h>
 #include <stdio.h>
@@ -10,7 +9,7 @@
 #include "output/format/stored.h"
 
 #define CONTENT_TYPE "Content-Type: application/json"
-#define ACK_PATIENCE (300 * SECOND)
+#define ACK_TIMEOUT (300 * SECOND)
 #define FIRST_ACK_PAUSE_MS 50
 #define MAX_ACK_PAUSE_MS 5000
 #define NO_CODE UINT64_MAX
@@ -57,7 +56,7 @@ static int post(struct siem *s, const char *endpoint, struct error *error)
 		         r[1], r[2], r[3] >> 4, r[4] >> 4, r[5], r[6], r[7]);
 	struct bytes base = bytes_of(s->url.base);
 
-	/* Splunk's own pages give the address with its endpoint. */
+	/* Splunk's manual gives the URL with the endpoint's path, so cut that off. */
 	base = bytes_first(base, bytes_search(base, BYTES("/services/collector")));
 	buffer_clear(&s->address);
 	buffer_printf(&s->address, "%.*s/services/collector/%s", BYTES_ARG(base), endpoint);
@@ -67,7 +66,7 @@ static int post(struct siem *s, const char *endpoint, struct error *error)
 static int wait_until_indexed(struct siem *s, uint64_t ack_id, struct error *error)
 {
 	struct pollfd stop = { .fd = s->stop_fd, .events = POLLIN };
-	int64_t end = timestamp_monotonic() + ACK_PATIENCE;
+	int64_t end = timestamp_monotonic() + ACK_TIMEOUT;
 	char path[sizeof("acks.") + NUMBER_TEXT_SIZE];
 	bool last = false;
 
@@ -132,7 +131,7 @@ static int send_events(struct siem *s, struct siem_record *const *records, size_
 		if (has_ack_id)
 			err = wait_until_indexed(s, number, error);
 		for (size_t i = 0; !err && i < count; i++)
-			records[i]->fate = SIEM_ACCEPTED;
+			records[i]->outcome = SIEM_ACCEPTED;
 		return err;
 	}
 	err = siem_failure(s, stored_text(s->json, "text"), error);

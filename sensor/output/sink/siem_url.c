@@ -1,8 +1,10 @@
 /* KIND[+http]://HOST[:PORT][/PREFIX][?NAME=VALUE&...] */
-#include "output/sink/siem_parts.h"
+#include "output/sink/siem_url.h"
 
 #include "base/text.h"
 #include "event/event.h"
+#include "output/sink/siem_elastic.h"
+#include "output/sink/siem_splunk.h"
 
 #define TLS_PARAMETERS (1u << SIEM_CA | 1u << SIEM_CERT | 1u << SIEM_KEY)
 #define COMMON_PARAMETERS (1u << SIEM_TOKEN_FILE | 1u << SIEM_TOKEN_ENV | TLS_PARAMETERS)

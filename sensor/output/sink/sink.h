@@ -5,9 +5,6 @@
 #include "base/counters.h"
 #include "base/error.h"
 
-/* The most records in one call of send(). */
-#define SINK_MAX_BATCH 512
-
 struct sink_options {
 	const char *destination; /* as typed */
 	bool live;
@@ -32,23 +29,15 @@ struct sink_ops {
 	int (*open)(struct sink **out, const struct sink_options *options, struct error *error);
 	/*
 	 * Delivers records, which have no final newline, in order; with none, only gets ready to.
+	 * `count` is at most QUEUE_MAX_BATCH.
 	 * `sent` gets how many of the first are safe, on failure too. -EAGAIN may pass by itself,
 	 * -EPIPE is a reader that wants no more, and any other failure needs a person.
 	 */
 	int (*send)(struct sink *sink, const struct bytes *records, size_t count, size_t *sent,
 	            struct error *error);
-	/* Turns to the file that has the destination's name now, or keeps the old. May be NULL. */
+	/* Opens the file by its name again; on failure the old one stays open. May be NULL. */
 	int (*reopen)(struct sink *sink, struct error *error);
 	void (*close)(struct sink *sink);
 };
-
-extern const struct sink_ops file_sink_ops;
-extern const struct sink_ops redis_sink_ops;
-extern const struct sink_ops syslog_sink_ops;
-
-/* Whether sink_open() would take it for a file's path, or for standard output. */
-bool sink_is_file(const char *destination);
-/* Opens the kind that the destination's scheme names. */
-int sink_open(struct sink **out, const struct sink_options *options, struct error *error);
 
 #endif

@@ -1,5 +1,5 @@
-/* Standard output, or a file that is appended to. Each write holds whole lines. */
-#include "output/sink/sink.h"
+
+#include "output/sink/sink_file.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -40,7 +40,7 @@ static void file_close(struct sink *sink)
 	free(f);
 }
 
-/* As a crash or a power cut leaves it. The next record must not join that line. */
+/* Whether the last line is unfinished, as after a crash. The next record must not join it. */
 static bool ends_mid_line(const char *path, off_t size)
 {
 	int fd = size ? privsep_open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
@@ -135,7 +135,7 @@ static int shift_names(const struct file_sink *f, struct error *error)
 	return 0;
 }
 
-/* A file that another has renamed is only reopened. */
+/* Rotates the file. If another program has already renamed it, it is only reopened. */
 static void rotate(struct file_sink *f)
 {
 	int64_t now = timestamp_monotonic();
@@ -248,7 +248,7 @@ static int send_some(struct file_sink *f, const struct bytes *records, size_t co
 	} while (++taken < count && f->chunk.len + records[taken].len < limit);
 	int err = f->chunk.failed ? -ENOMEM : write_chunk(f, &written);
 
-	/* The daemon forgets what is sent, so that must outlive a power cut. */
+	/* A sent record leaves the spool, so it must be synced to outlive a power cut. */
 	if (written && f->options.live && is_named_file(f) && fdatasync(f->fd) && errno != EINVAL) {
 		err = -errno;
 		f->mid_line |= !take_back(f, written);
@@ -285,7 +285,10 @@ static int file_send(struct sink *sink, const struct bytes *records, size_t coun
 	*sent = 0;
 	while (!err && *sent < count) {
 		err = send_some(f, records + *sent, count - *sent, sent);
-		/* A named pipe may get another reader, and losing its records is no one's wish. */
+		/*
+		 * Only on standard output does -EPIPE end delivery: a named pipe may get a new
+		 * reader.
+		 */
 		if (err)
 			return error_set(error, err == -EPIPE && !sink->is_stdout ? -EIO : err,
 			                 "cannot write: %s", strerror(-err));

@@ -1,10 +1,11 @@
-/* A Redis list, stream or channel. A record is safe once the server has answered for it. */
-#include "output/sink/sink.h"
+
+#include "output/sink/sink_redis.h"
 
 #include <stdlib.h>
 
 #include "base/timestamp.h"
 #include "output/sink/shard.h"
+#include "output/spool/queue.h"
 #include "redis/client.h"
 
 #define TIMEOUT (4 * SECOND)
@@ -69,7 +70,7 @@ static int redis_sink_open(struct sink **out, const struct sink_options *options
 static int push(struct redis_sink *r, const struct bytes *records, size_t count, size_t *sent,
                 struct error *error)
 {
-	struct bytes words[2 + SINK_MAX_BATCH] = { BYTES("RPUSH"), r->url.key };
+	struct bytes words[2 + QUEUE_MAX_BATCH] = { BYTES("RPUSH"), r->url.key };
 	int64_t length;
 
 	memcpy(words + 2, records, count * sizeof(*records));
@@ -138,7 +139,7 @@ static int redis_sink_send(struct sink *sink, const struct bytes *records, size_
 	if (r->client && redis_hung_up(r->client))
 		disconnect(r);
 	int err = r->client ? 0 : redis_connect(&r->client, &r->url, r->limits, error);
-	/* While a replica is missing, a retry must not add one more copy of its batch. */
+	/* Wait before writing too, or each retry adds another copy while a replica is missing. */
 	if (!err)
 		err = await_replicas(r, error);
 	if (!err && count)

@@ -1,9 +1,5 @@
-/*
- * A syslog receiver, over UDP (RFC 5426), or in frames over TCP (RFC 6587) or TLS
- * (RFC 5425). Syslog has no answer, so on a stream a record is safe once the receiver's kernel has
- * acknowledged it and the connection still stands.
- */
-#include "output/sink/sink.h"
+
+#include "output/sink/sink_syslog.h"
 
 #include <limits.h>
 #include <netdb.h>
@@ -113,7 +109,7 @@ static struct bytes message_for(struct syslog_sink *s, struct bytes record)
 	return buffer_bytes(&s->message);
 }
 
-/* A receiver has nothing to say, so whatever can be read is the end, or another protocol. */
+/* A syslog receiver never sends, so a readable socket is closed, or speaks another protocol. */
 static int check_silent(struct syslog_sink *s, struct error *error)
 {
 	char byte;
@@ -160,7 +156,7 @@ static int send_frames(struct syslog_sink *s, const struct bytes *records, size_
 		if (!s->url.newline_framing)
 			buffer_printf(&s->frames, "%zu ", message.len);
 		buffer_add(&s->frames, message);
-		if (s->url.newline_framing) /* no message holds one */
+		if (s->url.newline_framing) /* no message holds a newline */
 			buffer_add_byte(&s->frames, '\n');
 		if (s->message.failed || s->frames.failed)
 			return error_no_memory(error);
@@ -173,7 +169,7 @@ static int send_frames(struct syslog_sink *s, const struct bytes *records, size_
 	return check_silent(s, error);
 }
 
-/* A connected socket, for only that hears of a closed port. */
+/* The socket is connected, because only then does the kernel report a closed port. */
 static int connect_datagram(struct syslog_sink *s, struct error *error)
 {
 	const struct addrinfo hints = { .ai_socktype = SOCK_DGRAM, .ai_flags = AI_NUMERICSERV };
@@ -213,7 +209,7 @@ static int send_datagram(const struct syslog_sink *s, struct bytes message)
 	return 0;
 }
 
-/* What ICMP has said of earlier datagrams. */
+/* Returns the error that ICMP has reported for earlier datagrams, if any. */
 static int take_refusal(const struct syslog_sink *s)
 {
 	int cause = 0;

@@ -1,9 +1,8 @@
-/* Moves a destination's records from memory to its spool, and syncs those that stay there. */
-#include "output/sink/delivery_state.h"
+#include "output/sink/spooler.h"
 
 #include "base/log.h"
 
-/* Most records are delivered sooner, and then the disk need never see them. */
+/* Most records are delivered within this time, and those never need a sync. */
 #define SYNC_AFTER (200 * MILLISECOND)
 #define RETRY_AFTER (100 * MILLISECOND)
 
@@ -21,18 +20,22 @@ bool spooler_has_unsafe(const struct delivery *d)
 
 static bool has_caught_up(const struct delivery *d)
 {
-	return !d->queue.bytes && d->spooler.delivered >= d->spooler.doubtful;
+	return !d->queue.bytes && d->spooler.delivered >= d->spooler.failed_sync_below;
 }
 
-/* The cap is no fault of the disk's; delivery_account() speaks of that once it costs a record. */
-static void note_trouble(struct delivery *d, const char *what, int err)
+/*
+ * Logs when the disk begins to fail, and when spooling has recovered. A spool that has reached its
+ * size limit is not a disk failure: delivery_account() warns of that when a record is dropped.
+ */
+static void report_disk_state(struct delivery *d, const char *what, int err)
 {
 	bool is_fault = err && err != -ENOBUFS && err != -EMSGSIZE;
 
 	counter_add(&d->counters[SPOOL_FAILURES], is_fault);
-	if (is_fault ? d->spooler.troubled : err || !d->spooler.troubled || !has_caught_up(d))
+	if (is_fault ? d->spooler.disk_failing
+	             : err || !d->spooler.disk_failing || !has_caught_up(d))
 		return;
-	d->spooler.troubled = is_fault;
+	d->spooler.disk_failing = is_fault;
 	pthread_mutex_unlock(&d->lock);
 	if (is_fault)
 		log_warning("%s: cannot %s its spool %s: %s", d->sink->name, what,
@@ -42,15 +45,18 @@ static void note_trouble(struct delivery *d, const char *what, int err)
 	pthread_mutex_lock(&d->lock);
 }
 
-/* While the destination takes records and memory has room, waiting costs none. */
-static bool must_give_up(const struct delivery *d, int err)
+/*
+ * Whether to drop records because the spool has no room. They can wait in the queue instead as long
+ * as the destination accepts records and the queue is at most half full.
+ */
+static bool must_drop(const struct delivery *d, int err)
 {
 	return (err == -ENOBUFS || err == -EMSGSIZE || err == -ENOSPC || err == -EDQUOT) &&
 	       (d->failure || d->spooler.ending || d->queue.bytes > d->queue.max_bytes / 2);
 }
 
-/* Sheds a file of a rank below `rank`, if there is one. Returns the lowest rank that it found. */
-static unsigned shed_below(struct delivery *d, unsigned rank, struct record_tally *lost)
+/* Deletes the oldest spool file of the lowest rank, if that is below `rank`. Returns that rank. */
+static unsigned shed_below(struct delivery *d, unsigned rank, struct record_counts *lost)
 {
 	pthread_mutex_unlock(&d->lock);
 	unsigned lowest = spool_shed(d->spool, rank, lost);
@@ -58,9 +64,12 @@ static unsigned shed_below(struct delivery *d, unsigned rank, struct record_tall
 	return lowest;
 }
 
-/* At the cap, a record displaces lower ones or is given up. */
+/*
+ * The spool is at its size limit: deletes a file of records that rank lower than the next one. If
+ * there is none, drops the leading records that rank no higher than any in the spool.
+ */
 static void make_room_at_cap(struct delivery *d, const struct queue_record *records, size_t count,
-                             struct record_tally *lost)
+                             struct record_counts *lost)
 {
 	unsigned lowest = shed_below(d, records[0].rank, lost);
 	size_t n = 0;
@@ -69,14 +78,14 @@ static void make_room_at_cap(struct delivery *d, const struct queue_record *reco
 		return;
 	while (n < count && records[n].rank <= lowest)
 		n++;
-	tally_merge(lost, queue_acknowledge(&d->queue, n));
+	record_counts_merge(lost, queue_acknowledge(&d->queue, n));
 }
 
 /*
- * On a full disk, records stay in memory, unless one there is worth more than some on disk. Then
- * the lowest go, wherever they are. False if nothing was given up.
+ * The disk is full. Records stay in the queue, unless an alert there outranks the lowest record on
+ * disk. Then the lowest ranks are dropped from both. False if nothing was dropped.
  */
-static bool make_room_on_disk(struct delivery *d, struct record_tally *lost)
+static bool make_room_on_disk(struct delivery *d, struct record_counts *lost)
 {
 	pthread_mutex_unlock(&d->lock);
 	unsigned on_disk = spool_lowest_rank(d->spool);
@@ -100,12 +109,12 @@ static void note_stored(struct delivery *d, const struct queue_record *records, 
 	queue_acknowledge(&d->queue, count);
 }
 
-/* False if trying again at once would be of no use. */
+/* Moves one batch from the queue to the spool. False if trying again at once would be of no use. */
 static bool store_some(struct delivery *d)
 {
-	struct queue_record records[SINK_MAX_BATCH];
+	struct queue_record records[QUEUE_MAX_BATCH];
 	size_t count = queue_peek(&d->queue, records), stored;
-	struct record_tally lost = { 0 };
+	struct record_counts lost = { 0 };
 
 	d->queue_taken = true;
 	pthread_mutex_unlock(&d->lock);
@@ -113,11 +122,11 @@ static bool store_some(struct delivery *d)
 	pthread_mutex_lock(&d->lock);
 	note_stored(d, records, stored);
 
-	bool advanced = !err || must_give_up(d, err);
+	bool advanced = !err || must_drop(d, err);
 	if (err == -ENOBUFS && advanced)
 		make_room_at_cap(d, records + stored, count - stored, &lost);
-	else if (err == -EMSGSIZE && advanced) /* all behind it would stay in memory */
-		tally_merge(&lost, queue_acknowledge(&d->queue, 1));
+	else if (err == -EMSGSIZE && advanced) /* or it would block all later ones */
+		record_counts_merge(&lost, queue_acknowledge(&d->queue, 1));
 	else if (err && advanced)
 		advanced = make_room_on_disk(d, &lost);
 	queue_unpeek(&d->queue);
@@ -125,7 +134,7 @@ static bool store_some(struct delivery *d)
 	d->spooler.failure = err;
 	pthread_cond_signal(&d->work);
 	delivery_account(d, lost);
-	note_trouble(d, "write to", err);
+	report_disk_state(d, "write to", err);
 	return advanced;
 }
 
@@ -136,11 +145,14 @@ static void sync_now(struct delivery *d)
 	pthread_mutex_unlock(&d->lock);
 	int err = spool_sync(d->spool);
 	pthread_mutex_lock(&d->lock);
-	/* The kernel reports a lost page once, so a later success says nothing about it. */
+	/*
+	 * Linux reports a failed write-back only once, so a later sync does not cover these
+	 * records.
+	 */
 	if (err) {
-		w->doubtful = w->written;
-		note_trouble(d, "sync", err);
-	} else if (w->delivered >= w->doubtful) {
+		w->failed_sync_below = w->written;
+		report_disk_state(d, "sync", err);
+	} else if (w->delivered >= w->failed_sync_below) {
 		w->synced = w->written;
 		w->unsynced_bytes = 0;
 	}
@@ -170,7 +182,7 @@ static void linger(struct delivery *d)
 	d->spooler.lingering = false;
 }
 
-/* After some records, more are likely. */
+/* Just after a batch, waits only briefly, so that adding a record need not wake this thread. */
 static void wait_for_records(struct delivery *d, bool had_some, bool stuck)
 {
 	struct spooler *w = &d->spooler;
@@ -188,7 +200,7 @@ static void wait_for_records(struct delivery *d, bool had_some, bool stuck)
 void *spooler_run(void *context)
 {
 	struct delivery *d = context;
-	struct record_tally lost = { 0 };
+	struct record_counts lost = { 0 };
 
 	pthread_mutex_lock(&d->lock);
 	while (!d->spooler.ending) {

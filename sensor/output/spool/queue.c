@@ -24,10 +24,10 @@ static struct queue_entry *pop(struct queue_lane *lane)
 	return entry;
 }
 
-static void release(struct queue *q, struct queue_entry *entry, struct record_tally *tally)
+static void release(struct queue *q, struct queue_entry *entry, struct record_counts *tally)
 {
-	tally_add(tally, entry->rank);
-	--*tally_of(&q->held, entry->rank);
+	record_counts_add(tally, entry->rank);
+	--*record_counts_of(&q->held, entry->rank);
 	q->bytes -= cost(entry->len);
 	free(entry);
 }
@@ -42,7 +42,7 @@ bool queue_has_room(const struct queue *q, size_t len)
 	return fits(q, q->bytes, len);
 }
 
-bool queue_make_room(struct queue *q, size_t len, unsigned rank, struct record_tally *lost)
+bool queue_make_room(struct queue *q, size_t len, unsigned rank, struct record_counts *lost)
 {
 	size_t kept = q->bytes;
 
@@ -69,7 +69,7 @@ bool queue_add(struct queue *q, struct bytes record, unsigned rank)
 	lane->last = entry;
 	lane->bytes += cost(record.len);
 	q->bytes += cost(record.len);
-	tally_add(&q->held, rank);
+	record_counts_add(&q->held, rank);
 	return true;
 }
 
@@ -83,13 +83,13 @@ static struct queue_lane *oldest_lane(struct queue *q)
 	return oldest;
 }
 
-size_t queue_peek(struct queue *q, struct queue_record records[SINK_MAX_BATCH])
+size_t queue_peek(struct queue *q, struct queue_record records[QUEUE_MAX_BATCH])
 {
-	/* Most of even a small queue stays out of the batch, where an alert can displace it. */
+	/* A batch cannot be dropped for an alert, so it takes at most a quarter of the queue. */
 	size_t limit = q->max_bytes / 4 < QUEUE_BATCH_BYTES ? q->max_bytes / 4 : QUEUE_BATCH_BYTES;
 	size_t count = 0;
 
-	for (size_t bytes = 0; count < SINK_MAX_BATCH && bytes <= limit; count++) {
+	for (size_t bytes = 0; count < QUEUE_MAX_BATCH && bytes <= limit; count++) {
 		if (count == q->batch_count) {
 			struct queue_lane *lane = oldest_lane(q);
 
@@ -138,16 +138,16 @@ unsigned queue_highest_alert(const struct queue *q)
 	return rank;
 }
 
-void queue_shed_below(struct queue *q, unsigned rank, struct record_tally *lost)
+void queue_shed_below(struct queue *q, unsigned rank, struct record_counts *lost)
 {
 	for (struct queue_lane *lane = q->lanes; lane < q->lanes + rank; lane++)
 		while (lane->first)
 			release(q, pop(lane), lost);
 }
 
-struct record_tally queue_acknowledge(struct queue *q, size_t count)
+struct record_counts queue_acknowledge(struct queue *q, size_t count)
 {
-	struct record_tally done = { 0 };
+	struct record_counts done = { 0 };
 
 	for (size_t i = 0; i < count; i++)
 		release(q, q->batch[i], &done);
@@ -158,7 +158,7 @@ struct record_tally queue_acknowledge(struct queue *q, size_t count)
 
 void queue_clear(struct queue *q)
 {
-	struct record_tally ignored = queue_acknowledge(q, q->batch_count);
+	struct record_counts ignored = queue_acknowledge(q, q->batch_count);
 
 	queue_shed_below(q, RANK_COUNT, &ignored);
 }

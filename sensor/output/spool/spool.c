@@ -1,110 +1,11 @@
-/* The spool's files: making, filling, syncing and removing them. */
-#include "output/spool/spool_state.h"
+/* The writing side of a spool: appends records, syncs them, and drops files when it is full. */
+#include "output/spool/spool.h"
 
 #include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
-
-/* What a file costs beyond its size, so that the cap also bounds their number. */
-#define FILE_OVERHEAD 4096
-
-const char *segment_name(char name[SEGMENT_NAME_SIZE], unsigned rank, uint64_t first)
-{
-	snprintf(name, SEGMENT_NAME_SIZE, "%u-%020ju.spool", rank % 10, (uintmax_t)first);
-	return name;
-}
-
-/* Root opens these in a folder that the daemon's user can write to. */
-int spool_open_file(int folder, const char *name, int flags)
-{
-	int fd = openat(folder, name, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY, 0600);
-	struct stat info;
-
-	if (fd < 0)
-		return -errno;
-	if (fstat(fd, &info) == 0 && S_ISREG(info.st_mode) && info.st_nlink <= 1)
-		return fd;
-	close(fd);
-	return -EMLINK;
-}
-
-void spool_count_waiting(struct spool *s, int64_t records, int64_t bytes)
-{
-	s->records += (uint64_t)records;
-	s->waiting_bytes += (uint64_t)bytes;
-	counter_add(&s->counters[SPOOL_RECORDS], (uint64_t)records);
-}
-
-static void count_disk(struct spool *s, int64_t bytes)
-{
-	s->disk_bytes += (uint64_t)bytes;
-	counter_add(&s->counters[SPOOL_BYTES], (uint64_t)bytes);
-}
-
-struct segment *segment_add(struct spool *s, unsigned rank, uint64_t first)
-{
-	struct spool_lane *lane = &s->lanes[rank];
-	struct segment *segment = calloc(1, sizeof(*segment));
-
-	if (!segment)
-		return NULL;
-	segment->first = first;
-	*(lane->first ? &lane->last->next : &lane->first) = segment;
-	lane->last = segment;
-	count_disk(s, FILE_OVERHEAD);
-	return segment;
-}
-
-void segment_grow(struct spool *s, struct segment *segment, uint64_t bytes)
-{
-	segment->size += bytes;
-	count_disk(s, (int64_t)bytes);
-}
-
-static void seal(struct spool_lane *lane)
-{
-	if (lane->fd >= 0)
-		close(lane->fd);
-	lane->fd = -1;
-}
-
-static void remove_oldest(struct spool *s, unsigned rank)
-{
-	struct spool_lane *lane = &s->lanes[rank];
-	struct segment *segment = lane->first;
-	char name[SEGMENT_NAME_SIZE];
-
-	if (!segment->next)
-		seal(lane);
-	if (lane->reading == segment) {
-		lane->reading = NULL;
-		lane->rest = (struct cursor){ 0 };
-		lane->has_head = false;
-	}
-	unlinkat(s->folder, segment_name(name, rank, segment->first), 0);
-	spool_count_waiting(s, -(int64_t)segment->unread, -(int64_t)segment->unread_bytes);
-	count_disk(s, -(int64_t)(segment->size + FILE_OVERHEAD));
-	lane->first = segment->next;
-	free(segment);
-}
-
-void spool_reap(struct spool *s, bool all)
-{
-	bool in_flight = s->batch_start < s->batch_end;
-
-	for (unsigned rank = 0; rank < RANK_COUNT; rank++) {
-		const struct spool_lane *lane = &s->lanes[rank];
-
-		while (lane->first && !lane->first->unread &&
-		       (!in_flight || lane->first->last < s->cursor) &&
-		       (all || lane->first->next || lane->fd < 0))
-			remove_oldest(s, rank);
-	}
-}
+#include "output/spool/spool_state.h"
 
 static int start_segment(struct spool *s, unsigned rank, uint64_t first)
 {
@@ -121,7 +22,7 @@ static int start_segment(struct spool *s, unsigned rank, uint64_t first)
 	s->folder_dirty = true;
 	if (again || segment_add(s, rank, first))
 		return 0;
-	seal(lane);
+	segment_seal(lane);
 	unlinkat(s->folder, name, 0);
 	return -ENOMEM;
 }
@@ -169,7 +70,7 @@ static int append_run(struct spool *s, const struct queue_record *records, size_
 	if ((err = file_write_all(lane->fd, buffer_bytes(&s->frames)))) {
 		/* A file at a limit of its own, or with part of a frame, takes no more. */
 		if (ftruncate(lane->fd, (off_t)segment->size) || err != -ENOSPC)
-			seal(lane);
+			segment_seal(lane);
 		return err;
 	}
 	segment_grow(s, segment, s->frames.len);
@@ -181,7 +82,7 @@ static int append_run(struct spool *s, const struct queue_record *records, size_
 	counter_add(&s->counters[SPOOL_WRITTEN], n);
 	*stored += n;
 	if (segment->size >= s->segment_bytes)
-		seal(lane);
+		segment_seal(lane);
 	return 0;
 }
 
@@ -202,7 +103,7 @@ int spool_append(struct spool *s, const struct queue_record *records, size_t cou
 	return err;
 }
 
-unsigned spool_shed(struct spool *s, unsigned below, struct record_tally *lost)
+unsigned spool_shed(struct spool *s, unsigned below, struct record_counts *lost)
 {
 	unsigned rank = 0;
 
@@ -210,10 +111,10 @@ unsigned spool_shed(struct spool *s, unsigned below, struct record_tally *lost)
 	while (rank < RANK_COUNT && !s->lanes[rank].first)
 		rank++;
 	if (rank < below) {
-		*tally_of(lost, rank) += s->lanes[rank].first->unread;
+		*record_counts_of(lost, rank) += s->lanes[rank].first->unread;
 		if (s->lanes[rank].first->size)
 			s->lanes[rank].shed_below = s->lanes[rank].first->last + 1;
-		remove_oldest(s, rank);
+		segment_remove_oldest(s, rank);
 	}
 	pthread_mutex_unlock(&s->lock);
 	return rank;
@@ -221,7 +122,7 @@ unsigned spool_shed(struct spool *s, unsigned below, struct record_tally *lost)
 
 unsigned spool_lowest_rank(struct spool *s)
 {
-	return spool_shed(s, 0, &(struct record_tally){ 0 });
+	return spool_shed(s, 0, &(struct record_counts){ 0 });
 }
 
 /* The name of the lane's oldest file that is not synced, which from now on counts as synced. */

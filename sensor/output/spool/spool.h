@@ -9,6 +9,8 @@
 #ifndef STRAYFLOW_OUTPUT_SPOOL_SPOOL_H
 #define STRAYFLOW_OUTPUT_SPOOL_SPOOL_H
 
+#include "base/counters.h"
+#include "base/error.h"
 #include "output/spool/queue.h"
 
 #define SPOOL_MIN_BYTES ((uint64_t)1 << 20)
@@ -43,18 +45,20 @@ int spool_append(struct spool *s, const struct queue_record *records, size_t cou
 int spool_sync(struct spool *s);
 /* The lowest rank that has a file, or RANK_COUNT. */
 unsigned spool_lowest_rank(struct spool *s);
-/* Returns the same. If that is below `below`, its oldest file is given up, and added to `lost`. */
-unsigned spool_shed(struct spool *s, unsigned below, struct record_tally *lost);
+/*
+ * Returns the lowest rank too. If that is below `below`, drops its oldest file, counted in `lost`.
+ */
+unsigned spool_shed(struct spool *s, unsigned below, struct record_counts *lost);
 
 /*
  * The oldest records, valid until the next peek. Those that turn out damaged are added to `lost`.
  * It fails only for a cause that may pass, such as a lack of descriptors.
  */
-int spool_peek(struct spool *s, struct queue_record records[SINK_MAX_BATCH], size_t *count,
-               struct record_tally *lost);
+int spool_peek(struct spool *s, struct queue_record records[QUEUE_MAX_BATCH], size_t *count,
+               struct record_counts *lost);
 /* Moves the cursor past the first `count` of what spool_peek() gave, and says what they were. */
-struct record_tally spool_acknowledge(struct spool *s, size_t count);
-/* Records peeked at outlive their shed file only in memory. At the end, this gives them up. */
-void spool_forget_shed(struct spool *s, struct record_tally *lost);
+struct record_counts spool_acknowledge(struct spool *s, size_t count);
+/* A peeked record whose file was shed exists only in memory. At exit, this counts it as lost. */
+void spool_forget_shed(struct spool *s, struct record_counts *lost);
 
 #endif

@@ -28,13 +28,13 @@ static const struct counter_def orphaned_def[] = {
 struct place {
 	char id[ID_DIGITS + 1];
 	char label[MAX_LABEL];
-	uint64_t records; /* of an orphan */
+	uint64_t records; /* set only if no claim names this spool */
 };
 
-struct survey {
+struct spool_scan {
 	const char *state_dir;
 	int fd;
-	struct place *places; /* the claims' */
+	struct place *places; /* one for each claim */
 	size_t count;
 	struct counters *counters;
 	struct counter *orphaned;
@@ -49,7 +49,7 @@ static void place_claim(struct place *place, const struct spool_claim *claim)
 	         (uintmax_t)hash_bytes(&(struct hash_key){ 0 }, bytes_of(place->label)));
 }
 
-static size_t find_place(const struct survey *v, const char *id)
+static size_t find_place(const struct spool_scan *v, const char *id)
 {
 	size_t at = 0;
 
@@ -94,7 +94,7 @@ static int enter_folder(int parent, const char *name, bool make)
 }
 
 /* Takes over the descriptor. */
-static int open_spool(const struct survey *v, const char *id, struct spool_options options,
+static int open_spool(const struct spool_scan *v, const char *id, struct spool_options options,
                       struct spool **out, struct error *error)
 {
 	struct buffer path = { 0 };
@@ -106,7 +106,7 @@ static int open_spool(const struct survey *v, const char *id, struct spool_optio
 	return err;
 }
 
-static void report_orphan(const struct survey *v, const struct place *orphan)
+static void report_orphan(const struct spool_scan *v, const struct place *orphan)
 {
 	counter_add(v->orphaned, orphan->records);
 	log_warning("%s/" FOLDER "/%s keeps %ju record%s for '%s', which has no spool now; run "
@@ -115,8 +115,8 @@ static void report_orphan(const struct survey *v, const struct place *orphan)
 	            orphan->label);
 }
 
-/* Counts its records apart from the daemon's, and removes it if there are none. */
-static int inspect(const struct survey *v, struct place *orphan, struct error *error)
+/* Counts the records of a spool that no claim names, and removes it if there are none. */
+static int inspect(const struct spool_scan *v, struct place *orphan, struct error *error)
 {
 	struct spool_options options = { .max_bytes = SPOOL_MIN_BYTES };
 	struct spool *s = NULL;
@@ -140,7 +140,7 @@ static int inspect(const struct survey *v, struct place *orphan, struct error *e
 	return err;
 }
 
-static void visit(struct survey *v, const char *name)
+static void visit(struct spool_scan *v, const char *name)
 {
 	struct place orphan = { 0 };
 	struct error why;
@@ -159,35 +159,41 @@ static void visit(struct survey *v, const char *name)
 	v->orphan = orphan;
 }
 
-/* The same format, and both on the network or both not: a trial with a file takes nothing over. */
+/*
+ * Whether two labels have the same format, and are both URLs or both files. So a trial run with a
+ * file does not take over the records for a server.
+ */
 static bool are_alike(const char *a, const char *b)
 {
 	return strncmp(a, b, strcspn(a, " ") + 1) == 0 && !strstr(a, "://") == !strstr(b, "://");
 }
 
-/* One destination went and one came, as when a host's name is corrected. */
-static bool hand_over(const struct survey *v)
+/*
+ * If exactly one destination was removed and one added, as when a host's name is corrected, gives
+ * the old spool to the new one.
+ */
+static bool hand_over(const struct spool_scan *v)
 {
-	const struct place *heir = NULL;
+	const struct place *successor = NULL;
 	struct stat info;
 
 	for (const struct place *p = v->places; p < v->places + v->count; p++) {
 		if (fstatat(v->fd, p->id, &info, AT_SYMLINK_NOFOLLOW) == 0)
 			continue;
-		if (heir)
+		if (successor)
 			return false;
-		heir = p;
+		successor = p;
 	}
-	if (v->orphan_count != 1 || !heir || !are_alike(heir->label, v->orphan.label) ||
-	    renameat(v->fd, v->orphan.id, v->fd, heir->id))
+	if (v->orphan_count != 1 || !successor || !are_alike(successor->label, v->orphan.label) ||
+	    renameat(v->fd, v->orphan.id, v->fd, successor->id))
 		return false;
 	log_warning("the output has changed: '%s' gets the %ju record%s spooled for '%s'",
-	            heir->label, (uintmax_t)v->orphan.records, plural(v->orphan.records),
+	            successor->label, (uintmax_t)v->orphan.records, plural(v->orphan.records),
 	            v->orphan.label);
 	return true;
 }
 
-static void settle_orphans(struct survey *v)
+static void handle_orphans(struct spool_scan *v)
 {
 	struct dirent **entries;
 	int count = scandirat(v->fd, ".", &entries, NULL, NULL);
@@ -205,7 +211,7 @@ static void settle_orphans(struct survey *v)
 		report_orphan(v, &v->orphan);
 }
 
-static int open_claim(const struct survey *v, const struct place *place, uint64_t max_bytes,
+static int open_claim(const struct spool_scan *v, const struct place *place, uint64_t max_bytes,
                       struct spool **out, struct error *error)
 {
 	int fd = enter_folder(v->fd, place->id, true);
@@ -223,7 +229,7 @@ static int open_claim(const struct survey *v, const struct place *place, uint64_
 }
 
 /* A full disk must not keep the sensor from starting. */
-static int bear_full_disk(int err, const struct error *error)
+static int tolerate_full_disk(int err, const struct error *error)
 {
 	if (err != -ENOSPC && err != -EDQUOT)
 		return err;
@@ -231,8 +237,8 @@ static int bear_full_disk(int err, const struct error *error)
 	return 0;
 }
 
-static int open_claims(struct survey *v, int state, struct spool_claim *claims, uint64_t max_bytes,
-                       struct error *error)
+static int open_claims(struct spool_scan *v, int state, struct spool_claim *claims,
+                       uint64_t max_bytes, struct error *error)
 {
 	int err = 0;
 
@@ -240,11 +246,11 @@ static int open_claims(struct survey *v, int state, struct spool_claim *claims, 
 	if (v->fd < 0) {
 		error_format(error, "%s/" FOLDER ": cannot open it: %s", v->state_dir,
 		             strerror(-v->fd));
-		return v->count && bear_full_disk(v->fd, error) ? -EIO : 0;
+		return v->count && tolerate_full_disk(v->fd, error) ? -EIO : 0;
 	}
-	settle_orphans(v);
+	handle_orphans(v);
 	for (size_t i = 0; !err && i < v->count; i++)
-		err = bear_full_disk(
+		err = tolerate_full_disk(
 			open_claim(v, &v->places[i], max_bytes / v->count, &claims[i].spool, error),
 			error);
 	close(v->fd);
@@ -254,7 +260,7 @@ static int open_claims(struct survey *v, int state, struct spool_claim *claims, 
 int spool_folder_open(int state, const char *state_dir, struct spool_claim *claims, size_t count,
                       uint64_t max_bytes, struct counters *counters, struct error *error)
 {
-	struct survey v = { .state_dir = state_dir, .count = count, .counters = counters };
+	struct spool_scan v = { .state_dir = state_dir, .count = count, .counters = counters };
 	int err = 0;
 
 	if (count && max_bytes / count < SPOOL_MIN_BYTES)

@@ -1,5 +1,5 @@
 /* Opens a spool, and recovers what an earlier run left in it. */
-#include "output/spool/spool_state.h"
+#include "output/spool/spool.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -9,27 +9,11 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "output/spool/spool_state.h"
 
 #define MAX_FILE_BYTES (SEGMENT_MAX_BYTES + SPOOL_HEAD_BYTES + SPOOL_MAX_TEXT)
 /* A full spool gives up one file at a time, so it has at least this many. */
 #define MIN_SEGMENTS 64
-
-static const struct counter_def counter_defs[] = {
-	[SPOOL_WRITTEN] = { "spool_written", COUNTER_TOTAL, "records written to a spool" },
-	[SPOOL_RECOVERED] = { "spool_recovered", COUNTER_TOTAL,
-	                      "undelivered records found in a spool at the start" },
-	[SPOOL_RECORDS] = { "spool_records", COUNTER_GAUGE, "records that wait in a spool" },
-	[SPOOL_BYTES] = { "spool_bytes", COUNTER_GAUGE, "bytes of disk that the spools take" },
-	[SPOOL_TORN_TAILS] = { "spool_torn", COUNTER_LOSS,
-	                       "spool files that a kill or a power cut left unfinished" },
-	[SPOOL_DAMAGED_PLACES] = { "spool_damaged", COUNTER_LOSS,
-	                           "damaged places in a spool, each of one record or more" },
-};
-
-struct counter *spool_register(struct counters *counters)
-{
-	return counters_register(counters, counter_defs, COUNT_OF(counter_defs));
-}
 
 static int fail(const struct spool *s, const char *name, int err, struct error *error)
 {
@@ -61,7 +45,7 @@ static int read_cursor(struct spool *s)
 	if (reading != SPOOL_END)
 		log_warning("%s/" SPOOL_CURSOR_FILE " is damaged; some records may be sent again",
 		            spool_path(s));
-	/* It gets its block now, so that it can move when the disk is full. */
+	/* Writing the cursor now allocates its block, so that it can be updated on a full disk. */
 	return spool_store_cursor(s);
 }
 

@@ -1,15 +1,18 @@
-/* What spool.c, spool_open.c and spool_read.c share. */
+/* A spool's state and its segment files, which writing, reading and recovery all work on. */
 #ifndef STRAYFLOW_OUTPUT_SPOOL_SPOOL_STATE_H
 #define STRAYFLOW_OUTPUT_SPOOL_SPOOL_STATE_H
 
 #include <pthread.h>
 
-#include "output/spool/spool.h"
+#include "base/counters.h"
+#include "output/spool/queue.h"
 #include "output/spool/spool_format.h"
 
 #define SPOOL_CURSOR_FILE "cursor"
 #define SEGMENT_NAME_SIZE sizeof("0-00000000000000000000.spool")
 #define SEGMENT_MAX_BYTES ((uint64_t)1 << 20)
+/* What a file costs beyond its size, so that the cap also bounds their number. */
+#define FILE_OVERHEAD 4096
 
 enum spool_counter {
 	SPOOL_WRITTEN,
@@ -55,7 +58,7 @@ struct spool {
 	bool folder_dirty;
 	struct buffer frames;
 	/* Read and not acknowledged. Its texts are copies, so their files may be shed. */
-	struct queue_record batch[SINK_MAX_BATCH];
+	struct queue_record batch[QUEUE_MAX_BATCH];
 	size_t batch_start, batch_end;
 	struct buffer batch_text;
 };
@@ -70,7 +73,11 @@ int segment_load(struct spool *s, unsigned rank, const struct segment *segment, 
 /* An empty one at the lane's end. NULL when memory runs out. */
 struct segment *segment_add(struct spool *s, unsigned rank, uint64_t first);
 void segment_grow(struct spool *s, struct segment *segment, uint64_t bytes);
-/* Records that begin to wait, and with negative numbers those that cease to. */
+/* Closes the last segment of a rank, so that the next record starts a new one. */
+void segment_seal(struct spool_lane *lane);
+/* Unlinks the oldest segment of a rank, with any records that still wait in it. */
+void segment_remove_oldest(struct spool *s, unsigned rank);
+/* Adds to the counts of waiting records and bytes. Negative numbers subtract. */
 void spool_count_waiting(struct spool *s, int64_t records, int64_t bytes);
 /* Removes the files that are wholly delivered; those that still take records only if `all`. */
 void spool_reap(struct spool *s, bool all);

@@ -94,7 +94,7 @@ static struct spool *open_spool(struct rig *r)
 static void a_bad_block_costs_only_the_records_in_it(void **state)
 {
 	static const char text[BLOCK / 4 - SPOOL_HEAD_BYTES] = "four of these fill a block";
-	struct queue_record records[SINK_MAX_BATCH];
+	struct queue_record records[QUEUE_MAX_BATCH];
 	struct rig *r = *state;
 	struct spool *s = open_spool(r);
 	size_t count;
@@ -107,7 +107,7 @@ static void a_bad_block_costs_only_the_records_in_it(void **state)
 	for (int bad = 1; bad >= 0; bad--) {
 		second_block_is_bad = bad;
 		s = open_spool(r);
-		assert_int_equal(spool_peek(s, records, &count, &(struct record_tally){ 0 }), 0);
+		assert_int_equal(spool_peek(s, records, &count, &(struct record_counts){ 0 }), 0);
 		assert_int_equal(count, bad ? 12 : 16);
 		assert_int_equal(records[4].sequence, bad ? 8 : 4);
 		assert_int_equal(counters_get(r->counters, "spool_damaged"), 1);

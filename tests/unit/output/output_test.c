@@ -12,6 +12,7 @@
 
 #include "base/json_write.h"
 #include "base/timestamp.h"
+#include "output/format/encoder_table.h"
 #include "output/format/progress.h"
 #include "output/format/record_id.h"
 #include "output/format/summary.h"
@@ -154,7 +155,7 @@ static void ids_are_stable_distinct_and_blind_to_secrets(void **state)
 	}
 }
 
-static bool offer(struct queue *q, char name, unsigned rank, struct record_tally *lost)
+static bool offer(struct queue *q, char name, unsigned rank, struct record_counts *lost)
 {
 	char text[1000] = { name };
 
@@ -166,8 +167,8 @@ static void a_full_queue_gives_up_the_least_and_keeps_order(void **state)
 {
 	const unsigned low = RANK_OF_LEVEL(LEVEL_LOW), high = RANK_OF_LEVEL(LEVEL_HIGH);
 	struct queue q = { .max_bytes = 4500 };
-	struct record_tally lost = { 0 };
-	struct queue_record records[SINK_MAX_BATCH];
+	struct record_counts lost = { 0 };
+	struct queue_record records[QUEUE_MAX_BATCH];
 	char order[8] = "";
 
 	(void)state;

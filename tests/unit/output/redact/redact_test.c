@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "output/redact/redact.h"
+#include "output/redact/redact_key.h"
 
 #define HEX "64625f70617373776f72643d33663961"
 

@@ -98,8 +98,8 @@ static void append(struct rig *r, uint64_t sequence, const char *letters)
 
 static const char *peek(struct rig *r)
 {
-	struct queue_record records[SINK_MAX_BATCH];
-	struct record_tally lost = { 0 };
+	struct queue_record records[QUEUE_MAX_BATCH];
+	struct record_counts lost = { 0 };
 	size_t count;
 
 	buffer_clear(&r->text);

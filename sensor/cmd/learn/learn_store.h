@@ -1,14 +1,14 @@
 /* What has been learned so far, in sorted order. Start with all zeroes. */
-#ifndef STRAYFLOW_CMD_LEARN_LEARN_BOOK_H
-#define STRAYFLOW_CMD_LEARN_LEARN_BOOK_H
+#ifndef STRAYFLOW_CMD_LEARN_LEARN_STORE_H
+#define STRAYFLOW_CMD_LEARN_LEARN_STORE_H
 
 #include "base/buffer.h"
 #include "event/event.h"
 #include "sigma.h"
 
-#define LEARN_MAX_ENTRIES 1000 /* of either sort; a rule takes 1,024 filters */
+#define LEARN_MAX_ENTRIES 1000 /* services, and filters; a rule takes 1,024 */
 #define LEARN_MAX_REQUESTS 64  /* of one entry */
-#define LEARN_MAX_NOTES 4096   /* members of any other set */
+#define LEARN_MAX_MEMBERS 4096 /* members of any other set */
 
 struct learn_item {
 	struct bytes key;
@@ -26,14 +26,14 @@ struct learn_set {
 	for (const struct learn_item *(item) = (set).items;                                        \
 	     (item) && (item) < (set).items + (set).count; (item)++)
 
-/* Output with --events tells of the same traffic twice, so each way is counted by itself. */
-enum learn_witness {
+/* Input made with --events has the same traffic as events and as alerts, so each has its count. */
+enum learn_input {
 	LEARN_FROM_EVENT,
 	LEARN_FROM_ALERT,
-	LEARN_WITNESSES
+	LEARN_INPUTS
 };
 
-struct learn_tally {
+struct learn_count {
 	uint64_t count;
 	int64_t time; /* of the last event, which may come once for each of its alerts */
 	uint64_t record;
@@ -47,7 +47,7 @@ struct learn_entry {
 	struct learn_set requests; /* each a YAML value */
 	struct learn_set rules;    /* by id or name */
 	struct learn_set places;   /* the destination under each of its names */
-	struct learn_tally tallies[LEARN_WITNESSES];
+	struct learn_count counts[LEARN_INPUTS];
 	int64_t first, last;
 	bool suspect;        /* such traffic can be a step of a chain or scan */
 	bool seeks_metadata; /* a look-up or connection, which shows no kind of client */
@@ -56,7 +56,7 @@ struct learn_entry {
 	bool refused;
 };
 
-struct learn_book {
+struct learn_store {
 	struct learn_set services, filters;
 	struct arena arena;
 	bool failed; /* memory ran out */
@@ -64,12 +64,9 @@ struct learn_book {
 
 const struct learn_item *learn_set_find(const struct learn_set *set, struct bytes key);
 /* The key's item, which holds until the next addition. NULL if it is new and the set is full. */
-struct learn_item *learn_set_add(struct learn_book *book, struct learn_set *set, struct bytes key,
+struct learn_item *learn_set_add(struct learn_store *store, struct learn_set *set, struct bytes key,
                                  size_t max);
 /* Counts the event once, however often it is shown in a row. */
-void learn_entry_count(struct learn_entry *entry, const struct event *e, enum learn_witness witness,
+void learn_entry_count(struct learn_entry *entry, const struct event *e, enum learn_input input,
                        uint64_t count);
-/* Adds the YAML file of all entries that are not refused. */
-void learn_book_write(const struct learn_book *book, struct buffer *out);
-
 #endif

@@ -1,10 +1,10 @@
-/* What the files of output/sink/siem.h share. */
-#ifndef STRAYFLOW_OUTPUT_SINK_SIEM_PARTS_H
-#define STRAYFLOW_OUTPUT_SINK_SIEM_PARTS_H
+/* The interface that each SIEM's HTTP API implements, and the request helpers that they share. */
+#ifndef STRAYFLOW_OUTPUT_SINK_SIEM_API_H
+#define STRAYFLOW_OUTPUT_SINK_SIEM_API_H
 
 #include "base/json.h"
 #include "output/sink/http.h"
-#include "output/sink/siem.h"
+#include "output/sink/siem_record.h"
 
 #define SIEM_MAX_BATCH 512
 
@@ -34,8 +34,8 @@ struct siem {
 	struct arena arena;
 	struct http *http;
 	int stop_fd;
-	struct buffer token, authorization; /* the latter a whole header */
-	bool token_in_doubt;
+	struct buffer token, authorization; /* the second is a whole header line */
+	bool reread_token;
 	char channel[80]; /* Splunk's header */
 
 	size_t max_bytes;  /* of a request; lowered when the server finds one too large */
@@ -52,17 +52,12 @@ struct siem_kind {
 	const char *token_scheme; /* in the Authorization header */
 	bool needs_token, needs_json;
 	void (*add)(struct siem *s, const struct siem_record *record); /* to the body */
-	/* Sends the body, and sets fates. -EMSGSIZE if it is too large. 0 with records that still
-	 * wait has them sent again at once. */
+	/* Sends the body, and sets outcomes. -EMSGSIZE if it is too large. 0 with records that
+	 * still wait has them sent again at once. */
 	int (*send)(struct siem *s, struct siem_record *const *records, size_t count,
 	            struct error *error);
 };
 
-extern const struct siem_kind siem_splunk, siem_elastic;
-
-/* The text lives in the arena. A message never holds a parameter's value. */
-int siem_url_parse(struct siem_url *out, struct arena *arena, const char *text,
-                   struct error *error);
 /* Adds text to a URL, with %XX for all but unreserved characters. */
 void siem_url_escape(struct buffer *out, const char *text);
 
@@ -70,8 +65,8 @@ void siem_url_escape(struct buffer *out, const char *text);
 int siem_post(struct siem *s, const char *content_type, const char *header, struct error *error);
 /* The server's words, short and without the token. Borrowed until the next call. */
 struct bytes siem_quote(struct siem *s, struct bytes text);
-/* Whether a status may pass by itself. */
-bool siem_status_passes(long status);
+/* Whether an HTTP status is a temporary failure. */
+bool siem_status_is_temporary(long status);
 /* The failure that the answer's status stands for. */
 int siem_failure(struct siem *s, struct bytes why, struct error *error);
 

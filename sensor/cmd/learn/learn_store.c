@@ -1,4 +1,4 @@
-#include "cmd/learn/learn_book.h"
+#include "cmd/learn/learn_store.h"
 
 static bool is_before(struct bytes a, struct bytes b)
 {
@@ -30,7 +30,7 @@ const struct learn_item *learn_set_find(const struct learn_set *set, struct byte
 	return at < set->count && bytes_equal(set->items[at].key, key) ? &set->items[at] : NULL;
 }
 
-struct learn_item *learn_set_add(struct learn_book *book, struct learn_set *set, struct bytes key,
+struct learn_item *learn_set_add(struct learn_store *store, struct learn_set *set, struct bytes key,
                                  size_t max)
 {
 	size_t at = place_of(set, key);
@@ -42,13 +42,13 @@ struct learn_item *learn_set_add(struct learn_book *book, struct learn_set *set,
 		return NULL;
 	/* The array doubles whenever its length is a power of two. */
 	if ((set->count & (set->count - 1)) == 0) {
-		items = arena_array(&book->arena, set->count * 2 + 1, sizeof(*items));
+		items = arena_array(&store->arena, set->count * 2 + 1, sizeof(*items));
 		if (items && set->count)
 			memcpy(items, set->items, set->count * sizeof(*items));
 	}
-	key = arena_copy(&book->arena, key);
+	key = arena_copy(&store->arena, key);
 	if (!items || !key.p) {
-		book->failed = true;
+		store->failed = true;
 		return NULL;
 	}
 	memmove(items + at + 1, items + at, (set->count++ - at) * sizeof(*items));
@@ -57,14 +57,14 @@ struct learn_item *learn_set_add(struct learn_book *book, struct learn_set *set,
 	return &items[at];
 }
 
-void learn_entry_count(struct learn_entry *entry, const struct event *e, enum learn_witness witness,
+void learn_entry_count(struct learn_entry *entry, const struct event *e, enum learn_input input,
                        uint64_t count)
 {
-	struct learn_tally *tally = &entry->tallies[witness];
+	struct learn_count *seen = &entry->counts[input];
 
-	if (tally->count && tally->time == e->time && tally->record == e->origin.record)
+	if (seen->count && seen->time == e->time && seen->record == e->origin.record)
 		return;
-	*tally = (struct learn_tally){ tally->count + count, e->time, e->origin.record };
+	*seen = (struct learn_count){ seen->count + count, e->time, e->origin.record };
 	if (e->time && (!entry->first || e->time < entry->first))
 		entry->first = e->time;
 	if (e->time > entry->last)

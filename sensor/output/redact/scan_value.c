@@ -1,8 +1,7 @@
-/*
- * Takes a value apart into host, path, query and other text. Each is scanned alone, so a secret
- * gets the same hash in every field that holds it.
- */
-#include "output/redact/scan.h"
+#include "output/redact/scan_value.h"
+
+#include "output/redact/scan_encoded.h"
+#include "output/redact/scan_named.h"
 
 #define MIN_SPREAD_VALUES 3
 #define MIN_SPREAD_PIECE 4

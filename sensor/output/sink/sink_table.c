@@ -1,8 +1,12 @@
-#include "output/sink/sink.h"
+#include "output/sink/sink_table.h"
+
+#include "output/sink/sink_file.h"
+#include "output/sink/sink_redis.h"
+#include "output/sink/sink_syslog.h"
 
 static const struct sink_type {
 	const char *scheme;
-	const struct sink_ops *ops; /* NULL: known, so never taken for a path, but not supported */
+	const struct sink_ops *ops;
 } sink_types[] = {
 	{ "redis", &redis_sink_ops },       { "rediss", &redis_sink_ops },
 	{ "redis+unix", &redis_sink_ops },  { "syslog", &syslog_sink_ops },
@@ -41,32 +45,31 @@ static bool has_login(const char *destination)
 	return sign && destination[first] == ':' && destination + first < sign;
 }
 
-bool sink_is_file(const char *destination)
+/* NULL if no row has this scheme. */
+static const struct sink_ops *ops_of(struct bytes scheme)
 {
 	for (size_t i = 0; i < COUNT_OF(sink_types); i++)
-		if (bytes_equal_nocase(scheme_of(destination), bytes_of(sink_types[i].scheme)))
-			return false;
-	return *destination && !strstr(destination, "://") && !has_login(destination) &&
-	       !is_host_and_port(bytes_of(destination));
+		if (bytes_equal_nocase(scheme, bytes_of(sink_types[i].scheme)))
+			return sink_types[i].ops;
+	return NULL;
+}
+
+bool sink_is_file(const char *destination)
+{
+	return *destination && !ops_of(scheme_of(destination)) && !strstr(destination, "://") &&
+	       !has_login(destination) && !is_host_and_port(bytes_of(destination));
 }
 
 int sink_open(struct sink **out, const struct sink_options *options, struct error *error)
 {
 	const char *destination = options->destination;
 	struct bytes scheme = scheme_of(destination);
+	const struct sink_ops *ops = ops_of(scheme);
 
 	if (!*destination)
 		return error_set(error, -EINVAL, "an output is empty; " CHOICES);
-	for (size_t i = 0; i < COUNT_OF(sink_types); i++) {
-		const struct sink_type *type = &sink_types[i];
-
-		if (!bytes_equal_nocase(scheme, bytes_of(type->scheme)))
-			continue;
-		if (type->ops)
-			return type->ops->open(out, options, error);
-		return error_set(error, -EINVAL, "this version has no %s:// output; " CHOICES,
-		                 type->scheme);
-	}
+	if (ops)
+		return ops->open(out, options, error);
 	if (strstr(destination, "://"))
 		return error_set(error, -EINVAL,
 		                 "unknown kind of output '%.*s://'; " CHOICES
