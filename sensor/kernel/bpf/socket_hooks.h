@@ -317,7 +317,7 @@ int on_egress(struct __sk_buff *skb)
 	return ALLOW;
 }
 
-/* Visits each descriptor of each process, so a shared socket is reported for each holder. */
+/* Visits each descriptor of each process, so a shared socket is reported for each of them. */
 SEC("iter/task_file")
 int scan_sockets(struct bpf_iter__task_file *context)
 {

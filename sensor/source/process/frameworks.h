@@ -13,8 +13,7 @@ struct proc_framework {
 	struct bytes name;
 	const struct bytes *imports; /* packages, any of which shows it */
 	size_t import_count;
-	const struct bytes
-		*memory_modules; /* modules to look for in the memory of older processes */
+	const struct bytes *memory_modules; /* sought in older processes */
 	size_t memory_module_count;
 };
 

@@ -6,7 +6,7 @@
 #include "source/process/processes.h"
 #include "source/process/procfs.h"
 
-/* Start with { .processes = ..., .looks = ... }, and free the reader. */
+/* Start with { .processes = ..., .memory_scan = ... }, and free the reader. */
 struct process_tracker {
 	struct processes *processes;
 	struct memory_scan *memory_scan;
