@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "fuzz.h"
+#include "output/spool/spool.h"
 #include "output/spool/spool_state.h"
 
 #define MAX_FILES 8

@@ -6,13 +6,13 @@
 #include "output/format/stored.h"
 
 /* No text may end the element that holds the page's data, or open a comment in it. */
-static void check_page(struct report_alerts *book)
+static void check_page(struct report_alerts *alerts)
 {
 	const char *path = fuzz_file(BYTES(""));
 	struct buffer page = { 0 };
 	struct error error;
 
-	FUZZ_CHECK(!report_page_write(book, path, &error));
+	FUZZ_CHECK(!report_page_write(alerts, path, &error));
 	FUZZ_CHECK(!file_read(path, (size_t)1 << 30, &page, &error));
 	buffer_add_byte(&page, 0);
 	const char *data = strstr((const char *)page.p, "id=\"data\">");
@@ -25,14 +25,15 @@ static void check_page(struct report_alerts *book)
 static void add_to_report(const struct output_record *record)
 {
 	struct report_options options = { .max_alerts = SIZE_MAX, .max_bytes = SIZE_MAX };
-	struct report_alerts *book;
+	struct report_alerts *alerts;
 	struct error error;
 
-	FUZZ_CHECK(!report_alerts_open(&book, options, &error) && !report_alerts_add(book, record));
-	for (const struct report_entry *e = NULL; (e = intern_next(&book->values, e));)
+	FUZZ_CHECK(!report_alerts_open(&alerts, options, &error) &&
+	           !report_alerts_add(alerts, record));
+	for (const struct intern_entry *e = NULL; (e = intern_next(&alerts->values, e));)
 		FUZZ_CHECK(fuzz_is_text(bytes_make(e->text, e->len), false));
-	check_page(book);
-	report_alerts_close(book);
+	check_page(alerts);
+	report_alerts_close(alerts);
 }
 
 static size_t stored(struct bytes input)

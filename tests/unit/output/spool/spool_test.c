@@ -16,6 +16,7 @@
 
 #include "base/file.h"
 #include "output/sink/output.h"
+#include "output/spool/spool.h"
 #include "output/spool/spool_state.h"
 #include "support/scratch.h"
 
