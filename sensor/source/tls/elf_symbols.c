@@ -68,7 +68,11 @@ uint64_t elf_symbols_offset(struct bytes file, const char *name)
 	if (!is_plain_elf64(file) || elf_version(EV_CURRENT) == EV_NONE)
 		return 0;
 	/* The prototype lacks const, but libelf writes to an image only when it is asked to. */
-	Elf *elf = elf_memory((char *)(uintptr_t)file.p, file.len);
+	const union {
+		const uint8_t *given;
+		char *writable;
+	} image = { file.p };
+	Elf *elf = elf_memory(image.writable, file.len);
 	if (!elf)
 		return 0;
 	uint64_t address = find_address(elf, name);
