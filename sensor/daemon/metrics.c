@@ -31,14 +31,14 @@ struct capped {
 };
 
 static const struct capped memories[] = {
-	{ "streams", "flows_held_bytes", NET_DEFAULT_TOTAL_BYTES },
+	{ "streams", "flows_held_bytes", FLOW_TABLE_DEFAULT_TOTAL_BYTES },
 	{ "leak_fingerprints", "leak_fingerprint_bytes", FINGERPRINT_STORE_MAX_BYTES },
 	{ "correlations", "correlation_bytes", CORRELATION_MAX_BYTES },
 	{ "throttle", "throttle_bytes", THROTTLE_MAX_BYTES },
 };
 
 static const struct capped tables[] = {
-	{ "flows", "flows_tracked", NET_DEFAULT_FLOWS },
+	{ "flows", "flows_tracked", FLOW_TABLE_DEFAULT_FLOWS },
 	{ "processes", "live_processes", PROCESSES_MAX },
 	{ "sockets", "sockets", SOCKETS_MAX },
 	{ "throttle", "throttle_windows", THROTTLE_MAX_WINDOWS },

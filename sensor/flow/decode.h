@@ -35,7 +35,7 @@ struct decoded {
 	uint32_t seq, ack;
 	uint16_t ip_id;
 	uint8_t flags;
-	uint8_t depth; /* the tunnels and reassemblies that lie behind it */
+	uint8_t depth; /* how many tunnels and reassemblies it came through */
 	bool tunnelled;
 	/* Of DECODE_FRAGMENT, beside the addresses and the payload. */
 	uint8_t protocol;

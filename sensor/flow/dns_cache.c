@@ -21,25 +21,25 @@ static void free_name(struct table_node *node)
 	free(CONTAINER_OF(node, struct name, node));
 }
 
-int dns_cache_init(struct names *names, size_t max, struct counter *evicted)
+int dns_cache_init(struct dns_cache *cache, size_t max, struct counter *evicted)
 {
-	names->evicted = evicted;
-	return table_init(&names->table, max);
+	cache->evicted = evicted;
+	return table_init(&cache->table, max);
 }
 
-void dns_cache_free(struct names *names)
+void dns_cache_free(struct dns_cache *cache)
 {
-	table_free(&names->table, free_name);
+	table_free(&cache->table, free_name);
 }
 
-static uint64_t hash_of(const struct names *names, const struct address *address)
+static uint64_t hash_of(const struct dns_cache *cache, const struct address *address)
 {
-	return table_hash(&names->table, bytes_make(address->bytes, sizeof(address->bytes)));
+	return table_hash(&cache->table, bytes_make(address->bytes, sizeof(address->bytes)));
 }
 
-static struct name *find(const struct names *names, const struct address *address)
+static struct name *find(const struct dns_cache *cache, const struct address *address)
 {
-	for (struct table_node *node = table_find(&names->table, hash_of(names, address)); node;
+	for (struct table_node *node = table_find(&cache->table, hash_of(cache, address)); node;
 	     node = table_find_next(node)) {
 		struct name *name = CONTAINER_OF(node, struct name, node);
 
@@ -49,37 +49,37 @@ static struct name *find(const struct names *names, const struct address *addres
 	return NULL;
 }
 
-static void forget(struct names *names, struct table_node *node)
+static void forget(struct dns_cache *cache, struct table_node *node)
 {
-	table_remove(&names->table, node);
+	table_remove(&cache->table, node);
 	free_name(node);
 }
 
-int dns_cache_add(struct names *names, const struct address *address, struct bytes name,
+int dns_cache_add(struct dns_cache *cache, const struct address *address, struct bytes name,
                   int64_t now)
 {
-	struct name *old = find(names, address), *entry = malloc(sizeof(*entry) + name.len);
+	struct name *old = find(cache, address), *entry = malloc(sizeof(*entry) + name.len);
 
 	if (!entry)
 		return -ENOMEM;
 	if (old) {
-		forget(names, &old->node);
-	} else if (table_full(&names->table)) {
-		forget(names, names->table.oldest);
-		counter_add(names->evicted, 1);
+		forget(cache, &old->node);
+	} else if (table_full(&cache->table)) {
+		forget(cache, cache->table.oldest);
+		counter_add(cache->evicted, 1);
 	}
 	*entry = (struct name){ .address = *address, .time = now, .len = name.len };
 	memcpy(entry->text, name.p, name.len);
-	table_insert(&names->table, &entry->node, hash_of(names, address));
+	table_insert(&cache->table, &entry->node, hash_of(cache, address));
 	return 0;
 }
 
-struct bytes dns_cache_find(struct names *names, const struct address *address, int64_t now)
+struct bytes dns_cache_find(struct dns_cache *cache, const struct address *address, int64_t now)
 {
-	struct name *name = find(names, address);
+	struct name *name = find(cache, address);
 
 	if (!name || now - name->time > NAME_LIFETIME)
 		return bytes_make(NULL, 0);
-	table_touch(&names->table, &name->node);
+	table_touch(&cache->table, &name->node);
 	return bytes_make(name->text, name->len);
 }

@@ -6,16 +6,16 @@
 #include "base/table.h"
 #include "event/address.h"
 
-struct names {
+struct dns_cache {
 	struct table table;
 	struct counter *evicted;
 };
 
-int dns_cache_init(struct names *names, size_t max, struct counter *evicted);
-void dns_cache_free(struct names *names);
-int dns_cache_add(struct names *names, const struct address *address, struct bytes name,
+int dns_cache_init(struct dns_cache *cache, size_t max, struct counter *evicted);
+void dns_cache_free(struct dns_cache *cache);
+int dns_cache_add(struct dns_cache *cache, const struct address *address, struct bytes name,
                   int64_t now);
 /* Borrowed until the next dns_cache_add(). Empty if there is none. */
-struct bytes dns_cache_find(struct names *names, const struct address *address, int64_t now);
+struct bytes dns_cache_find(struct dns_cache *cache, const struct address *address, int64_t now);
 
 #endif

@@ -2,12 +2,10 @@
 
 #include <stdlib.h>
 
-#include "flow/flow_event.h"
+#include "base/timestamp.h"
+#include "flow/fragments.h"
 #include "flow/nat.h"
-#include "flow/owner.h"
 #include "flow/socket_event.h"
-#include "flow/tcp.h"
-#include "flow/udp.h"
 
 #define DEFAULT_NAMES 16384
 #define DEFAULT_STREAM_BYTES ((size_t)1 << 20)
@@ -20,10 +18,18 @@
 #define FIRST_EPHEMERAL_PORT 32768
 #define FIRST_USER_PORT 1024
 
-static void default_limits(struct net_limits *limits)
+struct flow_table {
+	struct flow_store store;
+	int64_t next_expiry; /* when the timers are next looked at */
+	struct fragments fragments;
+	struct udp_dedup udp_dedup;
+	struct nat nat;
+};
+
+static void default_limits(struct flow_limits *limits)
 {
 	if (!limits->flows)
-		limits->flows = NET_DEFAULT_FLOWS;
+		limits->flows = FLOW_TABLE_DEFAULT_FLOWS;
 	if (!limits->names)
 		limits->names = DEFAULT_NAMES;
 	if (!limits->stream_bytes)
@@ -31,101 +37,100 @@ static void default_limits(struct net_limits *limits)
 	if (limits->stream_bytes > MAX_STREAM_BYTES)
 		limits->stream_bytes = MAX_STREAM_BYTES;
 	if (!limits->total_bytes)
-		limits->total_bytes = NET_DEFAULT_TOTAL_BYTES;
+		limits->total_bytes = FLOW_TABLE_DEFAULT_TOTAL_BYTES;
 }
 
-static int open_parts(struct flow_table *n)
+static int open_parts(struct flow_table *table, const struct flow_table_options *o)
 {
-	const struct flow_table_options *o = &n->options;
+	struct flow_store *s = &table->store;
+	struct flow_limits limits = o->limits;
 
-	n->counters = net_counters_register(o->counters);
-	if (!n->counters)
-		return -ENOMEM;
-	int err = conversations_init(&n->conversations, &report_host, o->counters);
-	if (!err)
-		err = table_init(&n->flows, o->limits.flows);
-	if (!err)
-		err = fragments_init(&n->fragments, n->counters);
-	if (!err)
-		err = dns_cache_init(&n->names, o->limits.names, &n->counters[NET_NAMES_EVICTED]);
-	return err ? err : labeller_open(&n->labeller);
+	default_limits(&limits);
+	s->max_held = limits.total_bytes;
+	s->tcp.max_stream_bytes = limits.stream_bytes;
+	s->connections.events = o->events;
+	s->connections.owned_only = o->owned_only;
+	s->connections.owners = (struct owner_options){ o->lookup, o->lookup_context, o->assumed };
+	s->connections.recording = (struct recording){ .record = o->record,
+		                                       .context = o->record_context,
+		                                       .owned_only = o->owned_only };
+	int err = flow_store_init(s, o->counters, limits.flows, limits.names);
+	return err ? err : fragments_init(&table->fragments, s->set.counters);
 }
 
 int flow_table_open(struct flow_table **out, const struct flow_table_options *options,
                     struct error *error)
 {
-	struct flow_table *n = calloc(1, sizeof(*n));
+	struct flow_table *table = calloc(1, sizeof(*table));
 
-	if (!n)
+	if (!table)
 		return error_no_memory(error);
-	n->options = *options;
 	process_hold(options->assumed);
-	default_limits(&n->options.limits);
-	flow_table_set_want_responses(n, options->want_responses);
-	int err = open_parts(n);
+	flow_table_set_want_responses(table, options->want_responses);
+	int err = open_parts(table, options);
 	if (err) {
-		flow_table_close(n);
+		flow_table_close(table);
 		return error_set(error, err, "cannot set up the flow table: %s", strerror(-err));
 	}
-	*out = n;
+	*out = table;
 	return 0;
 }
 
-void flow_table_close(struct flow_table *n)
+void flow_table_close(struct flow_table *table)
 {
-	if (!n)
+	if (!table)
 		return;
-	flows_free(n);
-	fragments_free(&n->fragments);
-	dns_cache_free(&n->names);
-	labeller_close(n->labeller);
-	conversations_free(&n->conversations);
-	event_free(&n->event);
-	buffer_free(&n->tee.scratch);
-	process_release(n->options.assumed);
-	free(n);
+	flow_store_free(&table->store);
+	fragments_free(&table->fragments);
+	process_release(table->store.connections.owners.assumed);
+	free(table);
 }
 
-void flow_table_set_want_responses(struct flow_table *n, bool wanted)
+void flow_table_set_want_responses(struct flow_table *table, bool wanted)
 {
-	n->conversations.want_responses = wanted;
+	table->store.connections.conversations.want_responses = wanted;
 }
 
-void flow_table_expect_socket_events(struct flow_table *n)
+void flow_table_expect_socket_events(struct flow_table *table)
 {
-	n->sockets_announced = true;
+	table->nat.sockets_announced = true;
 }
 
-void flow_table_advance(struct flow_table *n, int64_t now)
+void flow_table_set_bypass(struct flow_table *table, flow_table_bypass_fn *bypass, void *context)
 {
-	int64_t step = now - n->now;
+	table->store.tcp.bypass = (struct bypass_hook){ bypass, context };
+}
+
+void flow_table_advance(struct flow_table *table, int64_t now)
+{
+	struct flow_set *set = &table->store.set;
+	int64_t step = now - set->now;
 
 	if (step > 0 || step < -MAX_LATENESS)
-		n->now = now;
+		set->now = now;
 	if (step <= 0)
 		return;
 	/* Times that leap to and fro for ever must not overflow the clock. */
-	if (n->clock < TIMESTAMP_MAX)
-		n->clock += step < MAX_STEP ? step : MAX_STEP;
-	if (n->clock >= n->next_run) {
-		n->next_run = n->clock + MILLISECOND;
-		flows_expire(n);
-		fragments_expire(&n->fragments, n->clock);
+	if (set->clock < TIMESTAMP_MAX)
+		set->clock += step < MAX_STEP ? step : MAX_STEP;
+	if (set->clock >= table->next_expiry) {
+		table->next_expiry = set->clock + MILLISECOND;
+		flow_store_expire(&table->store);
+		fragments_expire(&table->fragments, set->clock);
 	}
 }
 
-void flow_table_finish(struct flow_table *n)
+void flow_table_finish(struct flow_table *table)
 {
-	while (n->flows.oldest)
-		flow_end(CONTAINER_OF(n->flows.oldest, struct flow, node));
-	fragments_expire(&n->fragments, INT64_MAX);
-	memset(n->recent, 0, sizeof(n->recent));
+	flow_store_end_all(&table->store);
+	fragments_expire(&table->fragments, INT64_MAX);
+	memset(&table->udp_dedup, 0, sizeof(table->udp_dedup));
 }
 
-void flow_table_socket_event(struct flow_table *n, const struct socket_event *notice)
+void flow_table_socket_event(struct flow_table *table, const struct socket_event *event)
 {
-	flow_table_advance(n, notice->time);
-	socket_event_apply(n, notice);
+	flow_table_advance(table, event->time);
+	socket_event_apply(&table->store, event);
 }
 
 /* The host's devices also carry the traffic of other namespaces, but never their loopback. */
@@ -135,16 +140,17 @@ static bool may_carry(const struct flow *f, uint64_t netns)
 	       (netns == NETNS_HOST && !flow_key_is_local(&f->key));
 }
 
-static struct flow *find_flow(const struct flow_table *n, const struct arrival *a)
+static struct flow *find_flow(const struct flow_set *set, const struct flow_packet *p)
 {
 	struct flow *best = NULL;
 
-	for (struct flow *f = NULL; (f = flow_next(n, &a->key, a->hash, f));) {
-		if (!may_carry(f, a->packet->netns))
+	for (struct flow *f = NULL; (f = flow_next(set, &p->key, p->hash, f));) {
+		if (!may_carry(f, p->packet->netns))
 			continue;
-		/* Of equals the oldest is taken, as packets come in the order of their notices. */
-		if (!best || (a->key.transport == TRANSPORT_TCP &&
-		              tcp_distance(f, a) <= tcp_distance(best, a)))
+		/* On a tie the oldest wins: sockets send in the order in which they were opened. */
+		if (!best || (p->key.transport == TRANSPORT_TCP &&
+		              tcp_distance(&flow_entry_of(f)->tcp, p) <=
+		                      tcp_distance(&flow_entry_of(best)->tcp, p)))
 			best = f;
 	}
 	return best;
@@ -155,99 +161,121 @@ static unsigned port_rank(uint16_t port)
 	return (port >= FIRST_USER_PORT) + (port >= FIRST_EPHEMERAL_PORT);
 }
 
-/* A SYN, a notice or a message of a known protocol overrules this guess. */
-static unsigned guess_client(const struct arrival *a)
+/* A SYN, a socket event or a message of a known protocol overrules this guess. */
+static unsigned guess_client(const struct flow_packet *p)
 {
-	unsigned from = port_rank(a->decoded.source.port);
-	unsigned to = port_rank(a->decoded.destination.port);
+	unsigned from = port_rank(p->decoded.source.port);
+	unsigned to = port_rank(p->decoded.destination.port);
 
 	/* A first datagram is seldom a reply, so only a well-known port speaks against it. */
-	if (a->key.transport == TRANSPORT_UDP && from)
-		return a->end;
-	return from < to ? !a->end : a->end;
+	if (p->key.transport == TRANSPORT_UDP && from)
+		return p->end;
+	return from < to ? !p->end : p->end;
 }
 
-/*
- * Any process can wrap a made-up segment in a datagram to an overlay's port. It must not restart
- * or advance a stream whose real segments are in sight, and a true copy adds nothing to those.
- */
-static bool is_shadow(const struct flow *f, const struct arrival *a)
+/* Whether a packet belongs to a later flow that reuses this one's addresses and ports. */
+static bool starts_anew(const struct flow_table *table, struct flow *f, const struct flow_packet *p)
 {
-	return a->decoded.tunnelled && f->bare[a->end] && !f->closed;
+	const struct flow_entry *e = flow_entry_of(f);
+
+	if (p->key.transport == TRANSPORT_TCP)
+		return tcp_starts_anew(&e->tcp, f, p);
+	return nat_is_over(&table->nat, f, p) ||
+	       owner_has_changed(&e->connection.owner, f, p, &table->store.connections.owners);
 }
 
-static void route(struct flow_table *n, const struct arrival *a)
+/* Takes a packet through the layers of its flow. */
+static void read_packet(struct flow_table *table, struct flow *f, const struct flow_packet *p)
 {
-	bool tcp = a->key.transport == TRANSPORT_TCP;
-	struct flow *f = find_flow(n, a);
+	struct flow_store *s = &table->store;
+	struct flow_entry *e = flow_entry_of(f);
+	struct connection *c = &e->connection;
+	bool tcp = p->key.transport == TRANSPORT_TCP;
 
-	if (f && tcp && is_shadow(f, a)) {
-		net_count(n, NET_PACKETS_DUPLICATE);
+	if (tcp)
+		tcp_note_roles(f, p);
+	owner_from_packet(&c->owner, f, p);
+	if (!flow_has_packets(f) && !f->reported)
+		owner_look_up(&c->owner, f, &s->connections.owners);
+	nat_note(&table->nat, c, p);
+	recording_before_read(&s->connections.recording, f);
+	if (tcp)
+		tcp_segment(&e->tcp, c, p, &s->tcp);
+	else
+		udp_datagram(&e->udp, c, p, &table->udp_dedup);
+	recording_after_read(&s->connections.recording, &c->recording, f, &c->owner, p);
+	f->seen[p->end] = true;
+	flow_store_update(s, f, p->packet->time);
+	flow_store_shed(s);
+}
+
+/* Finds or makes the packet's flow, and lets it read the packet. */
+static void dispatch(struct flow_table *table, const struct flow_packet *p)
+{
+	struct flow_store *s = &table->store;
+	struct flow *f = find_flow(&s->set, p);
+
+	if (f && tcp_is_tunnelled_copy(&flow_entry_of(f)->tcp, f, p)) {
+		flow_count(&s->set, FLOW_PACKETS_DUPLICATE);
 		return;
 	}
-	if (f && (tcp ? tcp_starts_anew(f, a) : nat_is_over(f, a) || owner_has_changed(f, a))) {
-		flow_end(f);
+	if (f && starts_anew(table, f, p)) {
+		flow_store_end(s, f);
 		f = NULL;
 	}
 	/* A reset that belongs to nothing is no connection. */
-	if (!f && !(a->decoded.flags & TCP_RST))
-		f = flow_new(n, &a->key, a->packet->netns, guess_client(a), arrival_mark(a));
-	if (!f)
-		return;
-	if (tcp)
-		tcp_note_roles(f, a);
-	owner_from_packet(f, a);
-	if (!f->seen[0] && !f->seen[1] && !f->settled)
-		owner_look_up(f);
-	nat_note(f, a);
-	tee_before(f);
-	(tcp ? tcp_segment : udp_datagram)(f, a);
-	tee_after(f, a);
-	f->seen[a->end] = true;
-	f->bare[a->end] |= !a->decoded.tunnelled;
-	flow_update(f, a->packet->time);
-	flows_shed(n);
+	if (!f && !(p->decoded.flags & TCP_RST))
+		f = flow_store_add(s, &p->key, p->packet->netns, guess_client(p),
+		                   flow_packet_mark(p));
+	if (f)
+		read_packet(table, f, p);
 }
 
-/* An overlay's own datagram is a flow too, or sending to its port would hide a connection. */
-static enum decode_result take_layer(struct flow_table *n, struct arrival *a,
+/*
+ * Handles one decoded layer of a packet, and decodes the next: a reassembled datagram, or what
+ * VXLAN or GENEVE carries. Such a tunnel's own datagram is a flow too, or sending to its port would
+ * hide a connection.
+ */
+static enum decode_result take_layer(struct flow_table *table, struct flow_packet *p,
                                      enum decode_result result)
 {
-	struct decoded *d = &a->decoded;
+	const struct flow_set *set = &table->store.set;
+	struct decoded *d = &p->decoded;
 
 	if (result == DECODE_FRAGMENT) {
-		net_count(n, NET_PACKETS_FRAGMENTS);
-		return fragments_add(&n->fragments, d, a->packet->netns, n->clock)
+		flow_count(set, FLOW_PACKETS_FRAGMENTS);
+		return fragments_add(&table->fragments, d, p->packet->netns, set->clock)
 		               ? decode_reassembled(d)
 		               : DECODE_OTHER;
 	}
 	if (d->missing)
-		net_count(n, NET_PACKETS_SNAPPED);
-	a->end = flow_key_make(&a->key, d->transport, &d->source, &d->destination);
-	a->hash = flow_key_hash(n, &a->key);
-	route(n, a);
+		flow_count(set, FLOW_PACKETS_SNAPPED);
+	p->end = flow_key_make(&p->key, d->transport, &d->source, &d->destination);
+	p->hash = flow_key_hash(set, &p->key);
+	dispatch(table, p);
 	return decode_overlay(d);
 }
 
-void flow_table_packet(struct flow_table *n, const struct packet *packet)
+void flow_table_packet(struct flow_table *table, const struct packet *packet)
 {
-	struct arrival a;
+	const struct flow_set *set = &table->store.set;
+	struct flow_packet p;
 
-	net_count(n, NET_PACKETS);
-	flow_table_advance(n, packet->time);
+	flow_count(set, FLOW_PACKETS);
+	flow_table_advance(table, packet->time);
 	if (packet->stand_in) {
-		tee_replay_stand_in(n, packet);
+		socket_event_replay(&table->store, packet);
 		return;
 	}
-	a.packet = packet;
-	enum decode_result result = decode_packet(packet, &a.decoded);
+	p.packet = packet;
+	enum decode_result result = decode_packet(packet, &p.decoded);
 	while (result == DECODE_OK || result == DECODE_FRAGMENT)
-		result = take_layer(n, &a, result);
-	tee_packet_done(n, packet);
+		result = take_layer(table, &p, result);
+	recording_packet_done(&table->store.connections.recording, packet);
 	if (result == DECODE_MALFORMED)
-		net_count(n, NET_PACKETS_MALFORMED);
+		flow_count(set, FLOW_PACKETS_MALFORMED);
 	else if (result == DECODE_SNAPPED)
-		net_count(n, NET_PACKETS_SNAPPED);
+		flow_count(set, FLOW_PACKETS_SNAPPED);
 	else if (result == DECODE_UNSUPPORTED_LINK)
-		net_count(n, NET_PACKETS_UNSUPPORTED);
+		flow_count(set, FLOW_PACKETS_UNSUPPORTED);
 }

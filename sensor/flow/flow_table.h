@@ -1,35 +1,20 @@
 /*
- * Packets and socket notices in; connection, http, dns and tls events out. Feed both in order of
- * time. Time comes only from the arguments. Not thread-safe, and no callback may call back in.
+ * Tracks flows: packets and socket events in; connection, http, dns and tls events out. Feed both
+ * inputs in order of time. Time comes only from the arguments. Not thread-safe, and no callback may
+ * call back in.
  */
 #ifndef STRAYFLOW_FLOW_FLOW_TABLE_H
 #define STRAYFLOW_FLOW_FLOW_TABLE_H
 
 #include "base/counters.h"
 #include "base/error.h"
-#include "event/packet.h"
+#include "flow/hooks.h"
 
-#define NET_DEFAULT_FLOWS 65536
-#define NET_DEFAULT_TOTAL_BYTES ((size_t)64 << 20)
-
-/* Who has a flow that neither a notice nor a packet's comment names; see proc_lookup(). */
-typedef bool flow_table_lookup_fn(void *context, int64_t now, enum transport transport,
-                                  uint64_t netns, const struct endpoint *client,
-                                  const struct endpoint *server, bool roles_certain,
-                                  struct socket_owner *out);
-
-/* Which TCP flow's packets are of no use, or with a `since` of 0 are again; see tap_bypass(). */
-typedef void flow_table_bypass_fn(void *context, uint64_t netns, const struct endpoint ends[2],
-                                  int64_t since);
-
-/*
- * Takes a packet to record, with its flow's process if that is known. *named_in is the recorder's
- * own note on that flow and process, at first 0; it may be NULL if there is no process.
- */
-typedef void flow_table_record_fn(void *context, const struct packet *packet, uint32_t *named_in);
+#define FLOW_TABLE_DEFAULT_FLOWS 65536
+#define FLOW_TABLE_DEFAULT_TOTAL_BYTES ((size_t)64 << 20)
 
 /* 0 stands for the default. */
-struct net_limits {
+struct flow_limits {
 	size_t flows;        /* 65,536 */
 	size_t names;        /* addresses whose name DNS gave: 16,384 */
 	size_t stream_bytes; /* held out of order, for one direction of a flow: 1 MiB */
@@ -46,7 +31,7 @@ struct flow_table_options {
 	void *record_context;
 	bool owned_only;     /* make events only for flows that have an owner */
 	bool want_responses; /* false: a request is handed on only as STAGE_REQUEST */
-	struct net_limits limits;
+	struct flow_limits limits;
 };
 
 struct flow_table;
@@ -55,23 +40,23 @@ struct flow_table;
 int flow_table_open(struct flow_table **out, const struct flow_table_options *options,
                     struct error *error);
 /* Makes no events: call flow_table_finish() first. Accepts NULL. */
-void flow_table_close(struct flow_table *n);
+void flow_table_close(struct flow_table *table);
 
 /* For when the rules have changed. It holds for the requests that follow. */
-void flow_table_set_want_responses(struct flow_table *n, bool wanted);
+void flow_table_set_want_responses(struct flow_table *table, bool wanted);
 
-/* Promises a notice for each socket of a watched process, in whichever namespace. */
-void flow_table_expect_socket_events(struct flow_table *n);
-/* For a source that can hold packets back. NULL: there is none. */
-void flow_table_set_bypass(struct flow_table *n, flow_table_bypass_fn *bypass, void *context);
+/* Promises a socket event for each socket of a watched process, in whichever namespace. */
+void flow_table_expect_socket_events(struct flow_table *table);
+/* Sets the callback of a packet source that can leave flows out. NULL: there is none. */
+void flow_table_set_bypass(struct flow_table *table, flow_table_bypass_fn *bypass, void *context);
 
 /* Both advance the time to their argument's. */
-void flow_table_packet(struct flow_table *n, const struct packet *packet);
-void flow_table_socket_event(struct flow_table *n, const struct socket_event *notice);
+void flow_table_packet(struct flow_table *table, const struct packet *packet);
+void flow_table_socket_event(struct flow_table *table, const struct socket_event *event);
 
 /* Runs the timeouts. Call it a few times a second while no input comes; it is cheap. */
-void flow_table_advance(struct flow_table *n, int64_t now);
+void flow_table_advance(struct flow_table *table, int64_t now);
 /* The input has ended: reports what is pending, and forgets all flows. More input may follow. */
-void flow_table_finish(struct flow_table *n);
+void flow_table_finish(struct flow_table *table);
 
 #endif

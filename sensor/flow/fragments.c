@@ -34,9 +34,9 @@ struct datagram {
 	uint8_t protocol;
 };
 
-int fragments_init(struct fragments *all, struct counter *net_counters)
+int fragments_init(struct fragments *all, struct counter *counters)
 {
-	all->counters = net_counters;
+	all->counters = counters;
 	return table_init(&all->datagrams, SIZE_MAX);
 }
 
@@ -70,7 +70,7 @@ static void drop(struct fragments *all, struct table_node *node)
 	release(node);
 }
 
-static void give_up(struct fragments *all, struct table_node *node, enum net_counter why)
+static void give_up(struct fragments *all, struct table_node *node, enum flow_counter why)
 {
 	counter_add(&all->counters[why], 1);
 	drop(all, node);
@@ -82,7 +82,7 @@ void fragments_expire(struct fragments *all, int64_t clock)
 
 	while ((oldest = all->datagrams.oldest) &&
 	       CONTAINER_OF(oldest, struct datagram, node)->deadline <= clock)
-		give_up(all, oldest, NET_FRAGMENTS_INCOMPLETE);
+		give_up(all, oldest, FLOW_FRAGMENTS_INCOMPLETE);
 }
 
 static struct datagram *datagram_for(struct fragments *all, const struct decoded *d, uint64_t netns,
@@ -100,7 +100,7 @@ static struct datagram *datagram_for(struct fragments *all, const struct decoded
 			continue;
 		if (g->deadline > clock)
 			return g;
-		give_up(all, n, NET_FRAGMENTS_INCOMPLETE);
+		give_up(all, n, FLOW_FRAGMENTS_INCOMPLETE);
 		break;
 	}
 	struct datagram *g = oom_check(malloc(sizeof(*g)));
@@ -207,7 +207,7 @@ static bool assemble(struct fragments *all, struct datagram *g, struct decoded *
 	d->payload = buffer_bytes(&all->whole);
 	d->protocol = g->protocol;
 	drop(all, &g->node);
-	counter_add(&all->counters[NET_NO_MEMORY], all->whole.failed);
+	counter_add(&all->counters[FLOW_NO_MEMORY], all->whole.failed);
 	return !all->whole.failed;
 }
 
@@ -221,10 +221,10 @@ bool fragments_add(struct fragments *all, struct decoded *d, uint64_t netns, int
 	size_t count;
 
 	while (all->bytes > FRAGMENTS_MAX_BYTES)
-		give_up(all, all->datagrams.oldest, NET_FRAGMENTS_EVICTED);
+		give_up(all, all->datagrams.oldest, FLOW_FRAGMENTS_EVICTED);
 	struct datagram *g = datagram_for(all, d, netns, clock);
 	if (!g) {
-		counter_add(&all->counters[NET_NO_MEMORY], 1);
+		counter_add(&all->counters[FLOW_NO_MEMORY], 1);
 		return false;
 	}
 	const struct piece *pieces = pieces_of(g, &count);
@@ -233,9 +233,10 @@ bool fragments_add(struct fragments *all, struct decoded *d, uint64_t netns, int
 	             note_length(g, f->offset + (uint32_t)data.len, !f->more);
 	enum fit fit = sound ? fit_of(pieces, count, at, f->offset, data) : FIT_OVERLAP;
 
-	counter_add(&all->counters[NET_FRAGMENT_CONFLICTS], fit == FIT_DIFFERENT_REPEAT);
+	counter_add(&all->counters[FLOW_FRAGMENT_CONFLICTS], fit == FIT_DIFFERENT_REPEAT);
 	if (fit == FIT_OVERLAP || (fit == FIT_NEW && !insert(all, g, at, f->offset, data))) {
-		give_up(all, &g->node, fit == FIT_OVERLAP ? NET_FRAGMENT_CONFLICTS : NET_NO_MEMORY);
+		give_up(all, &g->node,
+		        fit == FIT_OVERLAP ? FLOW_FRAGMENT_CONFLICTS : FLOW_NO_MEMORY);
 		return false;
 	}
 	if (fit == FIT_NEW && !f->offset)

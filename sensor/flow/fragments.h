@@ -14,13 +14,13 @@
 #define FRAGMENTS_MAX_BYTES ((size_t)4 << 20)
 
 struct fragments {
-	struct table datagrams; /* never touched, so in order of their first fragment */
+	struct table datagrams; /* in order of their first fragment */
 	struct counter *counters;
 	size_t bytes;
 	struct buffer whole;
 };
 
-int fragments_init(struct fragments *all, struct counter *net_counters);
+int fragments_init(struct fragments *all, struct counter *counters);
 void fragments_free(struct fragments *all);
 
 /* True if this completes its datagram; then d's payload and protocol are the whole's, until the

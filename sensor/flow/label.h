@@ -16,11 +16,11 @@ struct label {
 int labeller_open(struct labeller **out);
 void labeller_close(struct labeller *l); /* accepts NULL */
 
-/* Shows nDPI a packet, from its IP header on, unless the matter is decided. */
+/* Shows nDPI a packet, from its IP header on, unless labelling is finished. */
 void label_packet(struct labeller *l, struct label *label, struct bytes ip, int64_t time);
 /* The memory that nDPI has for the flow, about. */
 size_t label_held(const struct label *label);
-/* Decides the matter: releases that memory, and keeps the name. */
+/* Finishes labelling: releases that memory, and keeps the name. */
 void label_finish(struct label *label);
 
 #endif

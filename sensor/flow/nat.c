@@ -1,24 +1,25 @@
 #include "flow/nat.h"
 
 #include "base/cursor.h"
+#include "base/timestamp.h"
 
 /* The copy may have to wait for the next hop's link address. */
 #define COPY_WINDOW (3 * SECOND)
 #define DIGEST_BYTES 128
 
-static bool may_be_forwarded(const struct arrival *a)
+static bool may_be_forwarded(const struct flow_packet *p)
 {
-	return (a->packet->link == LINK_SLL2 || a->packet->link == LINK_SLL) && !a->decoded.depth &&
-	       !flow_key_is_local(&a->key);
+	return (p->packet->link == LINK_SLL2 || p->packet->link == LINK_SLL) && !p->decoded.depth &&
+	       !flow_key_is_local(&p->key);
 }
 
-/* Of what translation leaves alone. */
-static uint64_t digest_of(const struct flow_table *n, const struct decoded *d)
+/* A digest of the parts of a packet that address translation leaves alone. */
+static uint64_t digest_of(const struct flow_set *set, const struct decoded *d)
 {
 	uint64_t seq = d->transport == TRANSPORT_TCP ? (uint64_t)d->seq + 1 : 0;
-	const struct hash_key key = {
-		n->flows.key.k0 ^ seq, n->flows.key.k1 ^ ((uint64_t)d->payload.len << 16 | d->ip_id)
-	};
+	const struct hash_key key = { set->index.key.k0 ^ seq,
+		                      set->index.key.k1 ^
+		                              ((uint64_t)d->payload.len << 16 | d->ip_id) };
 
 	return hash_bytes(&key, bytes_first(d->payload, DIGEST_BYTES));
 }
@@ -38,107 +39,109 @@ static uint32_t interface_of(const struct packet *packet)
 }
 
 /*
- * What a container sends first comes in on its own interface, so it cannot pass for the copy of
- * another packet. A router counts a hop. A bridge does not: it translates the destination as it
- * takes a port's packet in or sends it on, and only after that the source.
+ * Whether a packet can be the forwarded form of `in`. What a container sends first comes in on its
+ * own interface, so it cannot pass for the copy of another packet. A router counts a hop. A bridge
+ * does not: it translates the destination as it takes a packet in or sends it on, and only after
+ * that the source.
  */
-static bool follows(const struct incoming *in, const struct arrival *a)
+static bool follows(const struct nat_incoming *in, const struct flow_packet *p)
 {
-	const struct decoded *d = &a->decoded;
+	const struct decoded *d = &p->decoded;
 	bool bridged = endpoint_equal(&in->key.ends[in->end], &d->source);
 
 	if (d->direction == DIRECTION_OUTBOUND)
 		return bridged || in->copied || in->hops_left == hops_left(d) + 1;
 	return bridged && d->direction == DIRECTION_INBOUND &&
-	       in->interface != interface_of(a->packet);
+	       in->interface != interface_of(p->packet);
 }
 
-/* The packet that this one is a later sight of. */
-static const struct incoming *find_incoming(const struct flow_table *n, const struct arrival *a,
-                                            uint64_t digest)
+/* The incoming packet of which this one is the forwarded copy, or NULL. */
+static const struct nat_incoming *find_incoming(const struct nat *nat, const struct flow_set *set,
+                                                const struct flow_packet *p, uint64_t digest)
 {
-	const struct incoming *in = &n->incoming[digest % RECENT_INCOMING];
+	const struct nat_incoming *in = &nat->incoming[digest % NAT_RECENT_PACKETS];
 
-	return in->flow && in->digest == digest && n->clock - in->time <= COPY_WINDOW &&
-	                       follows(in, a)
+	return in->flow && in->digest == digest && set->clock - in->time <= COPY_WINDOW &&
+	                       follows(in, p)
 	               ? in
 	               : NULL;
 }
 
-static struct flow *flow_of(const struct flow_table *n, const struct incoming *in)
+static struct flow *flow_of(const struct flow_set *set, const struct nat_incoming *in)
 {
-	uint64_t hash = flow_key_hash(n, &in->key);
+	uint64_t hash = flow_key_hash(set, &in->key);
 
-	for (struct flow *f = NULL; (f = flow_next(n, &in->key, hash, f));)
+	for (struct flow *f = NULL; (f = flow_next(set, &in->key, hash, f));)
 		if ((uintptr_t)f == in->flow)
 			return f;
 	return NULL;
 }
 
-static void mute(struct flow *f)
-{
-	f->settled = f->muted = f->is_copy = true;
-	timer_stop(&f->unsettled);
-	label_finish(&f->label);
-	net_count(f->net, NET_FLOWS_TRANSLATED);
-}
-
 /*
- * Where the kernel announces each socket, a flow with none is a visitor's. One to a published
- * port is left to the container, whose listener has it under the translated address.
+ * Whether the original is a remote client's flow to a port that a container publishes: it has no
+ * socket here, and its destination was translated. Then the copy is the flow to keep, since the
+ * container's listener has the translated address.
  */
-static bool is_published(const struct flow *original, const struct incoming *in,
-                         const struct arrival *copy)
+static bool is_published(const struct nat *nat, const struct connection *original,
+                         const struct nat_incoming *in, const struct flow_packet *copy)
 {
-	return original->net->sockets_announced && !original->process && !original->settled &&
+	return nat->sockets_announced && !original->owner.process && !original->flow.reported &&
 	       !endpoint_equal(&in->key.ends[!in->end], &copy->decoded.destination);
 }
 
-static void mute_one_of_two(struct flow *f, const struct arrival *a, uint64_t digest)
+static void suppress_if_copy(struct nat *nat, struct connection *c, const struct flow_packet *p,
+                             uint64_t digest)
 {
-	if (f->settled || f->process || f->announced[a->end])
+	struct flow *f = &c->flow;
+
+	if (f->reported || c->owner.process || f->announced[p->end])
 		return;
-	const struct incoming *in = find_incoming(f->net, a, digest);
-	struct flow *original = in ? flow_of(f->net, in) : NULL;
-	if (!original || original == f || original->muted)
+	const struct nat_incoming *in = find_incoming(nat, f->set, p, digest);
+	struct flow *original = in ? flow_of(f->set, in) : NULL;
+	if (!original || original == f || original->suppressed)
 		return;
-	original->has_copy = f->net->incoming[digest % RECENT_INCOMING].copied = true;
-	mute(is_published(original, in, a) ? original : f);
+	original->has_nat_copy = nat->incoming[digest % NAT_RECENT_PACKETS].copied = true;
+	struct flow *copy = is_published(nat, connection_of(original), in, p) ? original : f;
+	copy->is_nat_copy = true;
+	connection_suppress(connection_of(copy));
+	flow_count(f->set, FLOW_TRANSLATED);
 }
 
-void nat_note(struct flow *f, const struct arrival *a)
+void nat_note(struct nat *nat, struct connection *c, const struct flow_packet *p)
 {
-	const struct decoded *d = &a->decoded;
-	struct flow_table *n = f->net;
-	bool telling = d->transport == TRANSPORT_TCP
-	                       ? (d->flags & (TCP_SYN | TCP_ACK | TCP_RST)) == TCP_SYN
-	                       : f->has_copy || a->packet->time - f->first.time <= COPY_WINDOW;
+	const struct decoded *d = &p->decoded;
+	const struct flow *f = &c->flow;
+	const struct flow_set *set = f->set;
+	bool is_early = d->transport == TRANSPORT_TCP
+	                        ? (d->flags & (TCP_SYN | TCP_ACK | TCP_RST)) == TCP_SYN
+	                        : f->has_nat_copy || p->packet->time - f->first.time <= COPY_WINDOW;
 
-	if (!telling || !may_be_forwarded(a))
+	if (!is_early || !may_be_forwarded(p))
 		return;
-	uint64_t digest = digest_of(n, d);
-	mute_one_of_two(f, a, digest);
-	if (d->direction == DIRECTION_OUTBOUND || f->is_copy)
+	uint64_t digest = digest_of(set, d);
+	suppress_if_copy(nat, c, p, digest);
+	if (d->direction == DIRECTION_OUTBOUND || f->is_nat_copy)
 		return;
-	struct incoming *in = &n->incoming[digest % RECENT_INCOMING];
+	struct nat_incoming *in = &nat->incoming[digest % NAT_RECENT_PACKETS];
 	/* Seen again on a bridge, it keeps the interface that it came in on. */
 	if (in->flow == (uintptr_t)f && in->digest == digest) {
-		in->time = n->clock;
+		in->time = set->clock;
 		return;
 	}
-	*in = (struct incoming){
+	*in = (struct nat_incoming){
 		.digest = digest,
-		.time = n->clock,
+		.time = set->clock,
 		.flow = (uintptr_t)f,
-		.interface = interface_of(a->packet),
-		.key = a->key,
-		.end = (uint8_t)a->end,
+		.interface = interface_of(p->packet),
+		.key = p->key,
+		.end = (uint8_t)p->end,
 		.hops_left = hops_left(d),
 	};
 }
 
-bool nat_is_over(const struct flow *f, const struct arrival *a)
+bool nat_is_over(const struct nat *nat, const struct flow *f, const struct flow_packet *p)
 {
-	return f->is_copy && !f->has_copy && a->end == flow_client(f) &&
-	       !(may_be_forwarded(a) && find_incoming(f->net, a, digest_of(f->net, &a->decoded)));
+	return f->is_nat_copy && !f->has_nat_copy && p->end == flow_client(f) &&
+	       !(may_be_forwarded(p) &&
+	         find_incoming(nat, f->set, p, digest_of(f->set, &p->decoded)));
 }

@@ -5,7 +5,7 @@
 
 #include "base/table.h"
 #include "base/timestamp.h"
-#include "proto/conversation.h"
+#include "proto/dissect.h"
 
 #define HTTPS_PORT 443
 #define SILENCE (600 * SECOND)
@@ -34,11 +34,11 @@ static const struct counter_def counter_defs[] = {
 
 struct session {
 	struct table_node node;
-	struct plaintext *owner;
+	struct plaintext *all;
 	uint64_t id;
 	uint64_t offsets[2];
 	struct endpoint ends[2];
-	bool tied;
+	bool tied; /* the session's socket is known, so `ends` is too */
 	int64_t last_time;
 	size_t held;
 	struct process *process;
@@ -59,11 +59,11 @@ static struct session *session_of(struct table_node *node)
 	return CONTAINER_OF(node, struct session, node);
 }
 
-static struct event *host_begin(struct conversation *c, enum event_action action, enum side asker,
-                                const struct first_message *message)
+static struct event *begin_message(struct conversation *c, enum event_action action,
+                                   enum side asker, const struct first_message *message)
 {
 	struct session *s = CONTAINER_OF(c, struct session, conversation);
-	struct event *e = &s->owner->event;
+	struct event *e = &s->all->event;
 	bool outbound = c->client == LOCAL;
 
 	if (action != ACTION_HTTP || asker != SIDE_CLIENT)
@@ -79,7 +79,7 @@ static struct event *host_begin(struct conversation *c, enum event_action action
 	return e;
 }
 
-/* HTTP's reader takes a request for one in the clear. */
+/* The HTTP parser assumes cleartext: this corrects the URL's scheme, and fills in the server. */
 static void describe_server(struct event *e)
 {
 	struct bytes url = event_text(e, FIELD_URL_FULL), host = event_text(e, FIELD_URL_DOMAIN);
@@ -98,25 +98,25 @@ static void describe_server(struct event *e)
 		event_set_number(e, FIELD_DESTINATION_PORT, port ? port : HTTPS_PORT);
 }
 
-static void host_emit(struct conversation *c, struct event *e)
+static void emit(struct conversation *c, struct event *e)
 {
 	const struct session *s = CONTAINER_OF(c, struct session, conversation);
 
 	if (e->stage == STAGE_REQUEST)
 		describe_server(e);
 	e->process = s->process;
-	s->owner->events.emit(s->owner->events.context, e);
+	s->all->events.emit(s->all->events.context, e);
 }
 
 /* Only HTTP makes events here. */
-static void host_resolved(struct conversation *c, struct bytes name, const struct address *address)
+static void ignore_name(struct conversation *c, struct bytes name, const struct address *address)
 {
 	(void)c;
 	(void)name;
 	(void)address;
 }
 
-static const struct conversation_host host = { host_begin, host_emit, host_resolved };
+static const struct conversation_ops ops = { begin_message, emit, ignore_name };
 
 int plaintext_open(struct plaintext **out, struct event_sink events, struct counters *counters)
 {
@@ -127,7 +127,7 @@ int plaintext_open(struct plaintext **out, struct event_sink events, struct coun
 	p->events = events;
 	p->counters = counters_register(counters, counter_defs, COUNT_OF(counter_defs));
 	if (!p->counters || table_init(&p->sessions, PLAINTEXT_MAX_SESSIONS) ||
-	    conversations_init(&p->conversations, &host, counters)) {
+	    conversations_init(&p->conversations, &ops, counters)) {
 		plaintext_close(p);
 		return -ENOMEM;
 	}
@@ -139,7 +139,7 @@ static void free_session(struct table_node *node)
 {
 	struct session *s = session_of(node);
 
-	conversation_release(&s->conversation);
+	dissect_release(&s->conversation);
 	process_release(s->process);
 	free(s);
 }
@@ -163,8 +163,8 @@ static void end_session(struct plaintext *p, struct session *s)
 {
 	struct conversation *c = &s->conversation;
 
-	conversation_flush(c, c->client, true);
-	conversation_flush(c, !c->client, true);
+	dissect_flush(c, c->client, true);
+	dissect_flush(c, !c->client, true);
 	p->held -= s->held;
 	table_remove(&p->sessions, &s->node);
 	free_session(&s->node);
@@ -200,13 +200,13 @@ static struct session *new_session(struct plaintext *p, const struct plaintext_p
 		return NULL;
 	}
 	*s = (struct session){
-		.owner = p,
+		.all = p,
 		.id = piece->session,
 		.ends = { [LOCAL] = piece->local, [REMOTE] = piece->remote },
 		.conversation = { .shared = &p->conversations, .transport = TRANSPORT_TCP },
 	};
 	if (piece->midway)
-		conversation_gap(&s->conversation, LOCAL, 0);
+		dissect_gap(&s->conversation, LOCAL, 0);
 	table_insert(&p->sessions, &s->node, hash_of(p, s->id));
 	counter_add(&p->counters[SESSIONS], 1);
 	counter_add(&p->counters[UNTIED], !piece->tied);
@@ -237,12 +237,12 @@ static void take_data(struct plaintext *p, struct session *s, const struct plain
 	table_touch(&p->sessions, &s->node);
 	if (piece->offset > s->offsets[end]) {
 		counter_add(&p->counters[GAPS], 1);
-		conversation_gap(c, end, piece->offset - s->offsets[end]);
+		dissect_gap(c, end, piece->offset - s->offsets[end]);
 	}
 	s->offsets[end] = piece->offset + piece->data.len;
-	conversation_data(c, end, piece->data, &(struct mark){ .time = piece->time });
+	dissect_data(c, end, piece->data, &(struct mark){ .time = piece->time });
 	p->held -= s->held;
-	s->held = conversation_held(c);
+	s->held = dissect_held(c);
 	p->held += s->held;
 	shed(p);
 }

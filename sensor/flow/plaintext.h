@@ -15,7 +15,7 @@ int plaintext_open(struct plaintext **out, struct event_sink events, struct coun
 /* Makes no events: call plaintext_finish() first. Accepts NULL. */
 void plaintext_close(struct plaintext *p);
 
-/* As flow_table_set_want_responses(). */
+/* Whether a request is handed on a second time, with its response. Holds for later requests. */
 void plaintext_set_want_responses(struct plaintext *p, bool wanted);
 void plaintext_take(struct plaintext *p, const struct plaintext_piece *piece);
 /* Ends the sessions that have been silent for long. */

@@ -1,20 +1,16 @@
 #include "flow/socket_event.h"
 
-#include "flow/bypass.h"
-#include "flow/flow_event.h"
-#include "flow/owner.h"
-
 /*
- * The flow that this socket announced; or else one whose end it can be, known from its packets
- * or from the socket at its other end, which may be in another namespace.
+ * The flow that has this socket at `end`. Or else a flow that has no known socket there: it was
+ * made from its packets, or from the socket at its other end, which may be in another namespace.
  */
-static struct flow *find(const struct flow_table *n, const struct flow_key *key, unsigned end,
+static struct flow *find(const struct flow_set *set, const struct flow_key *key, unsigned end,
                          uint64_t netns)
 {
-	uint64_t hash = flow_key_hash(n, key);
+	uint64_t hash = flow_key_hash(set, key);
 	struct flow *vacant = NULL;
 
-	for (struct flow *f = NULL; (f = flow_next(n, key, hash, f));) {
+	for (struct flow *f = NULL; (f = flow_next(set, key, hash, f));) {
 		if (f->netns[end] == netns)
 			return f;
 		if (!vacant && !f->announced[end] && !flow_key_is_local(key))
@@ -24,43 +20,49 @@ static struct flow *find(const struct flow_table *n, const struct flow_key *key,
 }
 
 /* Whether a socket that has just opened makes another flow than this, on the same ports. */
-static bool is_reuse(const struct flow *f, unsigned end, const struct socket_event *notice)
+static bool is_reuse(const struct connection *c, unsigned end, const struct socket_event *event)
 {
-	if (f->is_copy && end == flow_client(f))
+	const struct flow *f = &c->flow;
+
+	if (f->is_nat_copy && end == flow_client(f))
 		return true;
 	/* A UDP socket is announced again whenever it turns back to a destination. */
-	if (notice->transport == TRANSPORT_UDP)
-		return f->owner_end == end && !owner_is(f, notice->process) &&
-		       (f->announced[end] || notice->time > f->last_time);
+	if (event->transport == TRANSPORT_UDP)
+		return c->owner.end == end && !owner_is(&c->owner, event->process) &&
+		       (f->announced[end] || event->time > f->last_time);
 	if (f->announced[end])
 		return true;
-	/* A notice may be read after its packets, but a connect is never stamped after them. */
-	return notice->direction != DIRECTION_INBOUND && (f->settled || f->closed) &&
-	       notice->time > f->last_time;
+	/* A socket event may be read after its packets, but a connect is never stamped later. */
+	return event->direction != DIRECTION_INBOUND && (f->reported || f->closed) &&
+	       event->time > f->last_time;
 }
 
-static void announce(struct flow *f, unsigned end, const struct socket_event *notice)
+static void announce(struct flow_store *s, struct flow *f, unsigned end,
+                     const struct socket_event *event)
 {
+	struct owner *owner = &connection_of(f)->owner;
 	struct conversation *c = &f->conversation;
 
 	f->announced[end] = true;
-	f->netns[end] = notice->netns;
+	f->netns[end] = event->netns;
 	/* A UDP server that answers is announced as if it were a client. */
 	if (!c->roles_certain && !c->protocol &&
-	    (notice->transport == TRANSPORT_TCP || (!f->seen[!end] && !f->announced[!end]))) {
-		c->client = (uint8_t)(notice->direction == DIRECTION_INBOUND ? !end : end);
-		c->roles_certain = notice->transport == TRANSPORT_TCP;
+	    (event->transport == TRANSPORT_TCP || (!f->seen[!end] && !f->announced[!end]))) {
+		c->client = (uint8_t)(event->direction == DIRECTION_INBOUND ? !end : end);
+		c->roles_certain = event->transport == TRANSPORT_TCP;
 	}
-	if (notice->direction == DIRECTION_INBOUND)
+	if (event->direction == DIRECTION_INBOUND)
 		f->state = FLOW_ESTABLISHED;
-	owner_offer(f, notice->process, notice->attribution, end);
-	if (f->muted && f->process && !f->is_copy) {
-		f->muted = f->settled = false;
-		bypass_end(f);
-		flow_event_settle(f);
+	owner_offer(owner, f, event->process, event->attribution, end);
+	/* A flow that was suppressed for want of an owner has one now. */
+	if (f->suppressed && owner->process && !f->is_nat_copy) {
+		f->suppressed = f->reported = false;
+		tcp_end_bypass(&flow_entry_of(f)->tcp, f, &s->tcp);
+		connection_report(connection_of(f));
 	}
 }
 
+/* Notes how a connect has ended. */
 static void conclude(struct flow *f, enum flow_state state)
 {
 	if (f->state == FLOW_UNANSWERED || state == FLOW_UNROUTABLE)
@@ -68,27 +70,28 @@ static void conclude(struct flow *f, enum flow_state state)
 	if (state == FLOW_ESTABLISHED)
 		return;
 	f->closed = true;
-	flow_event_settle(f);
+	connection_report(connection_of(f));
 }
 
-void socket_event_apply(struct flow_table *n, const struct socket_event *notice)
+void socket_event_apply(struct flow_store *s, const struct socket_event *event)
 {
 	struct flow_key key;
-	unsigned end = flow_key_make(&key, notice->transport, &notice->local, &notice->remote);
-	bool unroutable = notice->change == SOCKET_UNROUTABLE;
-	struct flow *f = unroutable ? NULL : find(n, &key, end, notice->netns);
+	unsigned end = flow_key_make(&key, event->transport, &event->local, &event->remote);
+	bool unroutable = event->change == SOCKET_UNROUTABLE;
+	struct flow *f = unroutable ? NULL : find(&s->set, &key, end, event->netns);
 
-	if (f && notice->change == SOCKET_OPENED && is_reuse(f, end, notice)) {
-		flow_end(f);
+	if (f && event->change == SOCKET_OPENED && is_reuse(connection_of(f), end, event)) {
+		flow_store_end(s, f);
 		f = NULL;
 	}
-	if (!f && (unroutable || notice->change == SOCKET_OPENED))
-		f = flow_new(n, &key, notice->netns, end, (struct mark){ .time = notice->time });
+	if (!f && (unroutable || event->change == SOCKET_OPENED))
+		f = flow_store_add(s, &key, event->netns, end,
+		                   (struct mark){ .time = event->time });
 	if (!f)
 		return;
-	switch (notice->change) {
+	switch (event->change) {
 	case SOCKET_OPENED:
-		announce(f, end, notice);
+		announce(s, f, end, event);
 		break;
 	case SOCKET_ESTABLISHED:
 		conclude(f, FLOW_ESTABLISHED);
@@ -100,10 +103,48 @@ void socket_event_apply(struct flow_table *n, const struct socket_event *notice)
 		conclude(f, FLOW_UNANSWERED);
 		break;
 	case SOCKET_UNROUTABLE:
-		announce(f, end, notice);
+		announce(s, f, end, event);
 		conclude(f, FLOW_UNROUTABLE);
-		flow_end(f);
+		flow_store_end(s, f);
 		return;
 	}
-	flow_update(f, notice->time);
+	flow_store_update(s, f, event->time);
+}
+
+void socket_event_replay(struct flow_store *s, const struct packet *stand_in)
+{
+	struct decoded d;
+
+	if (decode_packet(stand_in, &d) != DECODE_OK || !stand_in->process) {
+		flow_count(&s->set, FLOW_PACKETS_MALFORMED);
+		return;
+	}
+	bool inbound = stand_in->direction == DIRECTION_INBOUND;
+	const struct socket_event event = {
+		.time = stand_in->time,
+		.change = SOCKET_OPENED,
+		.transport = d.transport,
+		.netns = stand_in->netns,
+		.local = inbound ? d.destination : d.source,
+		.remote = inbound ? d.source : d.destination,
+		.direction = inbound ? DIRECTION_INBOUND : DIRECTION_OUTBOUND,
+		.process = stand_in->process,
+		.attribution = ATTRIBUTION_CAPTURE,
+	};
+	struct flow_key key;
+	unsigned end = flow_key_make(&key, d.transport, &event.local, &event.remote);
+
+	socket_event_apply(s, &event);
+	struct flow *f = find(&s->set, &key, end, event.netns);
+	if (!f || f->netns[end] != event.netns)
+		return;
+	f->state = (uint8_t)recording_state_of(stand_in->stand_in);
+	if (!flow_has_packets(f))
+		f->first.origin = stand_in->origin;
+	f->closed |= f->state == FLOW_REFUSED;
+	connection_report(connection_of(f));
+	if (f->state == FLOW_UNROUTABLE)
+		flow_store_end(s, f);
+	else
+		flow_store_update(s, f, event.time);
 }

@@ -53,7 +53,7 @@ static void compare(const struct stream_piece *earlier, const struct stream_piec
 
 	shared = bytes_first(shared, later->data.len);
 	if (!bytes_starts(later->data, shared))
-		counter_add(&out->counters[NET_TCP_CONFLICTS], 1);
+		counter_add(&out->counters[FLOW_TCP_CONFLICTS], 1);
 }
 
 /* Compares a piece with the held segments from `from` on, and drops those that it covers. */
@@ -91,7 +91,7 @@ static void hold(struct stream *s, const struct stream_piece *piece,
 
 	struct segment *segment = malloc(sizeof(*segment) + piece->data.len);
 	if (!segment) {
-		counter_add(&out->counters[NET_NO_MEMORY], 1);
+		counter_add(&out->counters[FLOW_NO_MEMORY], 1);
 		return;
 	}
 	*segment = (struct segment){ before, before ? before->next : s->first, *piece };
@@ -116,9 +116,9 @@ static void deliver(struct stream *s, const struct stream_piece *piece,
 	struct bytes data = bytes_after(piece->data, s->next - piece->seq);
 	s->next = end_of(piece);
 	if (data.len)
-		conversation_data(out->conversation, out->end, data, &piece->mark);
+		dissect_data(out->conversation, out->end, data, &piece->mark);
 	if ((size_t)fresh > data.len)
-		conversation_gap(out->conversation, out->end, (size_t)fresh - data.len);
+		dissect_gap(out->conversation, out->end, (size_t)fresh - data.len);
 }
 
 static void drain(struct stream *s, const struct stream_output *out)
@@ -159,7 +159,7 @@ void stream_push(struct stream *s, const struct stream_piece *piece,
 		s->start = s->next = piece->seq;
 	int32_t ahead = seq_minus(piece->seq, s->next);
 	if (ahead > MAX_WINDOW || ahead < -MAX_WINDOW) {
-		counter_add(&out->counters[NET_TCP_DROPPED], 1);
+		counter_add(&out->counters[FLOW_TCP_DROPPED], 1);
 		return;
 	}
 	s->has_data = true;
@@ -212,14 +212,14 @@ void stream_skip(struct stream *s, enum stream_skip how, const struct stream_out
 			return;
 		s->anchored = true;
 		s->next = s->start;
-		conversation_gap(out->conversation, out->end, 0);
+		dissect_gap(out->conversation, out->end, 0);
 		drain(s, out);
 		if (how == SKIP_ONE)
 			return;
 	}
 	for (uint32_t end; (end = gap_end(s, how)) != s->next;) {
-		counter_add(&out->counters[NET_TCP_GAPS], 1);
-		conversation_gap(out->conversation, out->end, end - s->next);
+		counter_add(&out->counters[FLOW_TCP_GAPS], 1);
+		dissect_gap(out->conversation, out->end, end - s->next);
 		s->next = end;
 		drain(s, out);
 		if (how == SKIP_ONE)

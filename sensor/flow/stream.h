@@ -6,7 +6,7 @@
 #ifndef STRAYFLOW_FLOW_STREAM_H
 #define STRAYFLOW_FLOW_STREAM_H
 
-#include "proto/conversation.h"
+#include "proto/dissect.h"
 
 #define STREAM_MAX_SEGMENTS 4096
 
@@ -26,7 +26,7 @@ struct stream {
 struct stream_output {
 	struct conversation *conversation;
 	unsigned end;
-	struct counter *counters; /* by enum net_counter */
+	struct counter *counters; /* by enum flow_counter */
 };
 
 struct stream_piece {

@@ -3,11 +3,13 @@
 #include <stdlib.h>
 
 #include "base/oom.h"
-#include "flow/flow_event.h"
+#include "base/timestamp.h"
 
 /* Copies of a packet lie closer together than this, and no resolver asks again so soon. */
 #define COPY_WINDOW (10 * MILLISECOND)
 #define DIGEST_BYTES 512
+/* A digest has this many places in the table of recent datagrams. */
+#define RECENT_WAYS 4
 
 struct deferred {
 	struct mark mark;
@@ -16,92 +18,102 @@ struct deferred {
 	uint8_t data[];
 };
 
-/* A repeat has an IPv4 id of its own, or comes later. */
-static bool is_copy(struct flow_table *n, const struct arrival *a)
+/*
+ * Notes a datagram. True if it was captured just before. One that was really sent twice has an IPv4
+ * id of its own, or comes later.
+ */
+static bool seen_before(struct udp_dedup *dedup, const struct flow_set *flows,
+                        const struct flow_packet *p)
 {
-	const struct decoded *d = &a->decoded;
-	const struct hash_key key = { a->hash ^ a->packet->netns,
-		                      n->flows.key.k1 ^ ((uint64_t)d->payload.len << 32 |
-		                                         (uint64_t)d->ip_id << 1 | a->end) };
+	const struct decoded *d = &p->decoded;
+	const struct hash_key key = { p->hash ^ p->packet->netns,
+		                      flows->index.key.k1 ^ ((uint64_t)d->payload.len << 32 |
+		                                             (uint64_t)d->ip_id << 1 | p->end) };
 	uint64_t digest = hash_bytes(&key, bytes_first(d->payload, DIGEST_BYTES));
 	struct recent_datagram *set =
-		&n->recent[digest % (RECENT_DATAGRAMS / RECENT_WAYS) * RECENT_WAYS];
+		&dedup->recent[digest % (UDP_RECENT_DATAGRAMS / RECENT_WAYS) * RECENT_WAYS];
 
 	for (size_t i = 0; i < RECENT_WAYS; i++)
-		if (set[i].digest == digest && n->clock - set[i].time <= COPY_WINDOW)
+		if (set[i].digest == digest && flows->clock - set[i].time <= COPY_WINDOW)
 			return true;
 	memmove(set + 1, set, (RECENT_WAYS - 1) * sizeof(*set));
-	set[0] = (struct recent_datagram){ digest, n->clock };
+	set[0] = (struct recent_datagram){ digest, flows->clock };
 	return false;
 }
 
-/* On loopback the listener's copy may be stored first, and it is the sender's that decides. */
-static bool defer(struct flow *f, const struct arrival *a)
+/*
+ * A capture of loopback holds a datagram twice, and may store the copy that names the listener
+ * first. The flow belongs to the sender, so that copy waits for the other. True if it waits.
+ */
+static bool defer(struct udp_flow *u, struct flow *f, const struct flow_packet *p)
 {
-	const struct bytes payload = a->decoded.payload;
+	const struct bytes payload = p->decoded.payload;
 
-	if (f->settled || f->seen[a->end] || a->packet->direction != DIRECTION_INBOUND ||
-	    f->announced[a->end] || !a->packet->process || !flow_key_is_local(&f->key))
+	if (f->reported || f->seen[p->end] || p->packet->direction != DIRECTION_INBOUND ||
+	    f->announced[p->end] || !p->packet->process || !flow_key_is_local(&f->key))
 		return false;
-	f->deferred = oom_check(malloc(sizeof(*f->deferred) + payload.len));
-	if (!f->deferred)
+	u->deferred = oom_check(malloc(sizeof(*u->deferred) + payload.len));
+	if (!u->deferred)
 		return false;
-	*f->deferred = (struct deferred){ arrival_mark(a), a->end, payload.len };
-	memcpy(f->deferred->data, payload.p, payload.len);
-	timer_start(&f->reordering, &f->net->queues[QUEUE_REORDERING], f->net->clock);
+	*u->deferred = (struct deferred){ flow_packet_mark(p), p->end, payload.len };
+	memcpy(u->deferred->data, payload.p, payload.len);
+	flow_await_reordering(f);
 	return true;
 }
 
-void udp_datagram(struct flow *f, const struct arrival *a)
+void udp_datagram(struct udp_flow *u, struct connection *c, const struct flow_packet *p,
+                  struct udp_dedup *dedup)
 {
-	struct conversation *c = &f->conversation;
-	struct mark mark = arrival_mark(a);
+	struct flow *f = &c->flow;
+	struct mark mark = flow_packet_mark(p);
 
-	udp_resume(f);
-	if (f->muted)
+	udp_resume(u, c);
+	if (f->suppressed)
 		return;
-	if (defer(f, a)) {
-		is_copy(f->net, a);
-		flow_event_label(f, a);
+	if (defer(u, f, p)) {
+		seen_before(dedup, f->set, p);
+		connection_label(c, p);
 		return;
 	}
 	/* Only what a protocol reads can be reported twice, so other flows are spared the hash. */
-	bool known = c->protocol;
-	if (known && is_copy(f->net, a)) {
-		net_count(f->net, NET_PACKETS_DUPLICATE);
+	bool known = f->conversation.protocol;
+	if (known && seen_before(dedup, f->set, p)) {
+		flow_count(f->set, FLOW_PACKETS_DUPLICATE);
 		return;
 	}
-	conversation_data(c, a->end, a->decoded.payload, &mark);
-	if (!known && c->protocol)
-		is_copy(f->net, a);
-	flow_event_label(f, a);
-	flow_event_settle(f);
+	dissect_data(&f->conversation, p->end, p->decoded.payload, &mark);
+	if (!known && f->conversation.protocol)
+		seen_before(dedup, f->set, p);
+	connection_label(c, p);
+	connection_report(c);
 }
 
-void udp_resume(struct flow *f)
+void udp_resume(struct udp_flow *u, struct connection *c)
 {
-	const struct deferred *d = f->deferred;
+	const struct deferred *d = u->deferred;
 
 	if (!d)
 		return;
-	conversation_data(&f->conversation, d->end, bytes_make(d->data, d->len), &d->mark);
-	flow_event_settle(f);
-	udp_release(f);
+	dissect_data(&c->flow.conversation, d->end, bytes_make(d->data, d->len), &d->mark);
+	connection_report(c);
+	udp_release(u);
 }
 
-void udp_give_up(struct flow *f)
+void udp_drain(struct udp_flow *u, struct connection *c)
 {
-	udp_resume(f);
-	conversation_flush(&f->conversation, flow_client(f), true);
+	udp_resume(u, c);
+	dissect_flush(&c->flow.conversation, flow_client(&c->flow), true);
+	connection_release_held(c);
+	timer_stop(&c->flow.reordering);
 }
 
-size_t udp_held(const struct flow *f)
+size_t udp_held(const struct udp_flow *u)
 {
-	return f->deferred ? sizeof(*f->deferred) + f->deferred->len : 0;
+	return u->deferred ? sizeof(*u->deferred) + u->deferred->len : 0;
 }
 
-void udp_release(struct flow *f)
+void udp_release(struct udp_flow *u)
 {
-	free(f->deferred);
-	f->deferred = NULL;
+	free(u->deferred);
+	u->deferred = NULL;
 }

@@ -1,16 +1,34 @@
-/* UDP datagrams, each read once although it may be captured twice. */
+/* Reads UDP datagrams, each once although it may be captured twice. */
 #ifndef STRAYFLOW_FLOW_UDP_H
 #define STRAYFLOW_FLOW_UDP_H
 
-#include "flow/flow.h"
+#include "flow/connection.h"
 
-void udp_datagram(struct flow *f, const struct arrival *a);
+#define UDP_RECENT_DATAGRAMS 1024
 
-/* A flow's first datagram may be put off until its owner is sure. This reads it. */
-void udp_resume(struct flow *f);
-/* Also reports a message that is not whole. */
-void udp_give_up(struct flow *f);
-size_t udp_held(const struct flow *f);
-void udp_release(struct flow *f);
+/* Digests of the latest datagrams of all flows. Start with all zeroes. */
+struct udp_dedup {
+	struct recent_datagram {
+		uint64_t digest;
+		int64_t time;
+	} recent[UDP_RECENT_DATAGRAMS];
+};
+
+/* One flow's. Start with all zeroes. */
+struct udp_flow {
+	struct deferred *deferred; /* a first datagram that waits until its owner is known */
+};
+
+void udp_datagram(struct udp_flow *u, struct connection *c, const struct flow_packet *p,
+                  struct udp_dedup *dedup);
+
+/* Reads the deferred datagram, if there is one. */
+void udp_resume(struct udp_flow *u, struct connection *c);
+/* Also reports a message that is not whole, and releases what the flow holds. It lives on. */
+void udp_drain(struct udp_flow *u, struct connection *c);
+/* The memory that the deferred datagram takes. */
+size_t udp_held(const struct udp_flow *u);
+/* Releases that memory, and reports nothing. */
+void udp_release(struct udp_flow *u);
 
 #endif

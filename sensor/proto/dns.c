@@ -1,6 +1,6 @@
-/* DNS over UDP and TCP: an event for each question, and one for each answer. */
+#include "proto/dns.h"
+
 #include "proto/dns_message.h"
-#include "proto/protocol.h"
 
 #define PORT_DNS 53
 #define PORT_NETBIOS 137
@@ -110,7 +110,7 @@ static void read_answers(struct conversation *c, struct dns_reader *r, const str
 			continue;
 		out->addresses[out->address_count++] = text;
 		if (name)
-			c->shared->host->resolved(c, text_of(name), &address);
+			c->shared->ops->resolved(c, text_of(name), &address);
 	}
 }
 
@@ -129,7 +129,7 @@ static void read_response(struct conversation *c, enum side side, struct dns_rea
 	bool trusted = has_question && was_asked(c->state, peer, r->id);
 	arena_reset(&c->shared->arena);
 	read_answers(c, r, trusted ? &question.name : NULL, &answers);
-	/* An announcement to a group has no asker: the flow stays as it is. */
+	/* A multicast announcement answers nobody, so its event keeps the flow's direction. */
 	enum side asker = trusted || has_port(c, PORT_DNS) ? peer : SIDE_CLIENT;
 	struct event *e = begin(c, asker, r, has_question ? &question : NULL);
 	if (!e)
@@ -190,7 +190,10 @@ static struct bytes udp_data(struct conversation *c, enum side side, struct byte
 	return bytes_make(NULL, 0);
 }
 
-/* Over TCP a message follows its length (RFC 1035, 4.2.2). With it; 2 until that is there. */
+/*
+ * Over TCP a message follows its two-byte length (RFC 1035, 4.2.2). Returns the length of both, or
+ * 2 until those bytes are there.
+ */
 static size_t framed_length(struct bytes data)
 {
 	return data.len < 2 ? 2 : 2 + ((size_t)data.p[0] << 8 | data.p[1]);

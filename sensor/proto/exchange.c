@@ -58,7 +58,7 @@ struct body_watcher *exchange_start(struct exchange *x, struct conversation *c,
 		return e->sent;
 	}
 	x->watcher = e->received;
-	/* After the later stages, so that it comes again with the fields that they added. */
+	/* Saved only after it was emitted, so that it keeps the fields that its receivers added. */
 	if (c->shared->want_responses)
 		event_pack(e, &x->event);
 	return e->sent;

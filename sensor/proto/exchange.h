@@ -24,10 +24,10 @@ void request_note_header(struct request *r, const struct http_header *header);
 /* Notes a header that a body's watcher needs. */
 void response_note_header(struct response_head *head, const struct http_header *header);
 
-/* Reports the request. Returns the watcher of its body, or NULL. `x` may be NULL. */
+/* Reports the request. Returns what is to inspect its body, or NULL. `x` may be NULL. */
 struct body_watcher *exchange_start(struct exchange *x, struct conversation *c,
                                     const struct request *r);
-/* Hands on the request for the second time, and releases it. A status of 0 is no response. */
+/* Emits the request again with its response, and releases it. A status of 0 is no response. */
 void exchange_finish(struct exchange *x, struct conversation *c, unsigned status,
                      uint64_t body_bytes);
 void exchange_release(struct exchange *x);

@@ -1,8 +1,10 @@
-/* HTTP/1: reports each request at the end of its head, and pairs it with its response. */
+#include "proto/http.h"
+
 #include <stdlib.h>
 
 #include "base/oom.h"
 #include "proto/exchange.h"
+#include "proto/http2.h"
 #include "proto/http_reader.h"
 
 #define MAX_WAITING 256
@@ -47,7 +49,7 @@ static struct waiting *take_first(struct http *h)
 	return w;
 }
 
-/* Hands on the oldest request for the second time, with what is known of its response. */
+/* Emits the oldest waiting request again, now with what is known of its response. */
 static void finish_first(struct conversation *c, struct http *h, uint64_t body_bytes)
 {
 	struct waiting *w = take_first(h);
@@ -111,7 +113,7 @@ static bool read_request(struct bytes head, struct arena *arena, struct request 
 {
 	struct http_header header;
 
-	/* The reader has judged the line; it lacks a version only if cut or HTTP/0.9. */
+	/* The reader has checked the line. It lacks a version only if cut, or HTTP/0.9. */
 	if (!http_read_request_line(bytes_split(&head, '\n'), true, &r->line))
 		return false;
 	arena_reset(arena);
@@ -124,7 +126,7 @@ static bool read_request(struct bytes head, struct arena *arena, struct request 
 	return true;
 }
 
-/* Servers that take a method in lower case are rare, and those would answer `head` in full. */
+/* Compares case: the rare server that accepts `head` would answer it with a body. */
 static enum request_kind kind_of(const struct request *r)
 {
 	if (bytes_equal(r->line.method, BYTES("HEAD")))
@@ -218,7 +220,7 @@ static void on_request(struct conversation *c, struct http *h, struct bytes head
 
 static void abandon_body(struct http *h)
 {
-	http_reader_drift(&h->readers[SIDE_CLIENT]);
+	http_reader_resync(&h->readers[SIDE_CLIENT]);
 	body_watcher_close(&h->watchers[SIDE_CLIENT]);
 }
 
@@ -314,19 +316,19 @@ static void on_step(struct conversation *c, struct http *h, enum side side,
 		finish_response(c, h);
 }
 
-/* Other protocols also start with a word and a space. */
+/* Whether the stream is not HTTP after all: other protocols also start with a word and a space. */
 static bool was_mistaken(const struct http *h)
 {
 	const struct http_reader *reader = &h->readers[SIDE_CLIENT];
 
-	return !h->has_request && reader->adrift && (!reader->head.len || h->junk > MAX_JUNK);
+	return !h->has_request && reader->resync && (!reader->head.len || h->junk > MAX_JUNK);
 }
 
 static struct bytes http_data(struct conversation *c, enum side side, struct bytes data)
 {
 	struct http *h = c->state;
 
-	/* A body may quote a head, so until a request is read the roles are open. */
+	/* A body may quote a head, so until a request is read either end may be the client. */
 	if (!c->roles_certain && side == SIDE_SERVER &&
 	    http_probe_request(data, POSITION_SEGMENT) == VERDICT_CLIENT) {
 		protocol_leave(c, false);
@@ -334,7 +336,7 @@ static struct bytes http_data(struct conversation *c, enum side side, struct byt
 	}
 	if (!h->has_request && side == SIDE_CLIENT) {
 		if (!h->junk && c->position != POSITION_START)
-			h->readers[SIDE_CLIENT].adrift = c->position == POSITION_ADRIFT;
+			h->readers[SIDE_CLIENT].resync = c->position == POSITION_RESYNC;
 		h->junk += data.len;
 	}
 	if (side == SIDE_CLIENT && h->answered_early)
@@ -374,9 +376,9 @@ static void http_gap(struct conversation *c, enum side side, size_t length)
 
 	if (http_reader_skip(reader, length))
 		return;
-	/* Whole responses may be missing, and no status is better than another request's. */
+	/* Whole responses may be missing: better no status than another request's. */
 	http_flush(c, side, true);
-	http_reader_drift(reader);
+	http_reader_resync(reader);
 	if (side == SIDE_CLIENT)
 		buffer_free(&h->reported);
 }
@@ -410,8 +412,8 @@ static void http_release(void *state)
 	buffer_free(&h->reported);
 	body_watcher_close(&h->watchers[SIDE_CLIENT]);
 	body_watcher_close(&h->watchers[SIDE_SERVER]);
-	http_reader_drift(&h->readers[SIDE_CLIENT]);
-	http_reader_drift(&h->readers[SIDE_SERVER]);
+	http_reader_resync(&h->readers[SIDE_CLIENT]);
+	http_reader_resync(&h->readers[SIDE_SERVER]);
 }
 
 const struct protocol http_protocol = {

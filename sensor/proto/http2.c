@@ -1,4 +1,5 @@
-/* Cleartext HTTP/2, by prior knowledge or after an upgrade: each stream is one exchange. */
+#include "proto/http2.h"
+
 #include <stdlib.h>
 
 #include "proto/exchange.h"
@@ -183,7 +184,9 @@ static void http2_flush(struct conversation *c, enum side side, bool ended)
 	}
 }
 
-/* Each header depends on those before it, so a direction cannot be picked up again. */
+/*
+ * Gives up one direction. HPACK makes each header depend on earlier ones, so it cannot be resumed.
+ */
 static void lose(struct conversation *c, struct http2 *h, enum side side)
 {
 	if (!h->lost[side])

@@ -9,9 +9,10 @@
 #define MAX_HPACK_TABLE ((size_t)1 << 20)
 #define HPACK_OVERHEAD 2048
 /*
- * One byte can repeat a header of 64 KiB, for every rule to read again. This much for each byte
- * lets a small gRPC call repeat all that a table of the default size holds. A URL is read in
- * several fields, so pseudo-headers get less, on an account that other headers cannot drain.
+ * With HPACK one byte can repeat a header of 64 KiB, which every rule must read again. So each byte
+ * on the wire allows only this many bytes of headers, enough for a small gRPC call to repeat a
+ * whole table of the default size. Pseudo-headers make the URL, which is read in several fields.
+ * They get a smaller allowance of their own, which other headers cannot use up.
  */
 #define MAX_EXPANSION 128
 #define MAX_PSEUDO_EXPANSION 16
@@ -90,7 +91,7 @@ static void add_header(struct http2_reader *r, const nghttp2_nv *nv)
 {
 	bool pseudo = nv->namelen && nv->name[0] == ':';
 	size_t *excess = pseudo ? &r->pseudo_excess : &r->excess;
-	/* Only a repeat can be cut: a header that is spelt out has paid for itself. */
+	/* Only a header from HPACK's table is ever cut: a literal one is within its allowance. */
 	struct bytes name = bytes_first(bytes_make(nv->name, nv->namelen), MAX_EXCESS - *excess);
 	struct bytes value =
 		bytes_first(bytes_make(nv->value, nv->valuelen), MAX_EXCESS - *excess - name.len);

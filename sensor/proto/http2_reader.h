@@ -11,7 +11,9 @@ struct http2_reader {
 	struct nghttp2_hd_inflater *hpack;
 	struct buffer block; /* the headers so far, each "name: value" behind its two lengths */
 	size_t header_count;
-	/* Bytes of headers, and of pseudo-headers, that the bytes on the wire have not paid for. */
+	/*
+	 * Decoded bytes of headers, and of pseudo-headers, beyond what the bytes on the wire allow.
+	 */
 	size_t excess, pseudo_excess;
 	uint32_t block_stream;
 	bool block_ends_stream, block_is_promise, in_block, overlong;

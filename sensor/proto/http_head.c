@@ -148,7 +148,7 @@ static enum verdict probe_later(struct bytes data, enum position at)
 		    (http_read_request_line(first, false, &line) && line.version.p))
 			return VERDICT_CLIENT;
 	}
-	if (at == POSITION_ADRIFT && http_find_start(data, SIDE_CLIENT) < data.len)
+	if (at == POSITION_RESYNC && http_find_start(data, SIDE_CLIENT) < data.len)
 		return VERDICT_CLIENT;
 	return VERDICT_NO;
 }
@@ -213,7 +213,7 @@ void http_note_framing(struct http_framing *framing, const struct http_header *h
 		framing->expects_continue = true;
 }
 
-bool http_header_is_vital(struct bytes line)
+bool http_header_is_essential(struct bytes line)
 {
 	struct bytes name = bytes_trim(bytes_split(&line, ':'));
 

@@ -25,7 +25,7 @@ struct http_framing {
 	bool contradictory;
 };
 
-/* Whether a client's data starts with a request, or, when adrift, has one in it. */
+/* Whether a client's data starts with a request, or, after a gap, has one in it. */
 enum verdict http_probe_request(struct bytes data, enum position at);
 
 /* `cut` says that the line's end was not seen. False if it is no request line. */
@@ -39,6 +39,6 @@ size_t http_find_start(struct bytes line, enum side side);
 bool http_next_header(struct bytes *rest, struct http_header *out);
 void http_note_framing(struct http_framing *framing, const struct http_header *header);
 /* Whether a header line is needed to tell where a request goes, or where it ends. */
-bool http_header_is_vital(struct bytes line);
+bool http_header_is_essential(struct bytes line);
 
 #endif

@@ -1,8 +1,11 @@
 #include "proto/http_reader.h"
 
-/* Past HTTP_HEAD_MAX only vital headers are kept: this much of each, and this much in all. */
-#define VITAL_LINE_MAX 512
-#define VITAL_MAX 4096
+/*
+ * Past HTTP_HEAD_MAX, only the headers that give a request's host or length are kept: this much of
+ * each, and this much in all.
+ */
+#define ESSENTIAL_LINE_MAX 512
+#define ESSENTIAL_MAX 4096
 /* Enough to hold a method and the start of its target, or of a status line. */
 #define START_TAIL 32
 
@@ -15,10 +18,10 @@ static void next_message(struct http_reader *r)
 	r->line_cut = r->overlong = false;
 }
 
-void http_reader_drift(struct http_reader *r)
+void http_reader_resync(struct http_reader *r)
 {
 	next_message(r);
-	r->adrift = true;
+	r->resync = true;
 }
 
 void http_reader_expect(struct http_reader *r, const struct http_framing *framing, bool to_close)
@@ -61,7 +64,7 @@ static enum first_line judge(struct bytes line, enum side side, bool cut)
 static enum first_line find_first_line(const struct http_reader *r, struct bytes line,
                                        enum side side, bool cut, size_t *start)
 {
-	enum first_line kind = r->adrift ? LINE_JUNK : judge(line, side, cut);
+	enum first_line kind = r->resync ? LINE_JUNK : judge(line, side, cut);
 
 	*start = 0;
 	if (kind != LINE_JUNK)
@@ -106,7 +109,7 @@ static size_t whole_head(struct bytes data, size_t from)
 /* Adds to the line being read what fits of a piece that has no line break before its end. */
 static void keep(struct http_reader *r, struct bytes piece)
 {
-	size_t limit = r->line_start + VITAL_LINE_MAX;
+	size_t limit = r->line_start + ESSENTIAL_LINE_MAX;
 	bool ends = piece.len && piece.p[piece.len - 1] == '\n';
 
 	if (limit < HTTP_HEAD_MAX)
@@ -129,7 +132,7 @@ static void drop_junk(struct http_reader *r, enum side side)
 		return;
 	}
 	buffer_consume(&r->head, r->head.len - (partial.len ? partial.len : START_TAIL));
-	r->adrift = true;
+	r->resync = true;
 }
 
 static struct bytes next_piece(struct bytes data)
@@ -140,8 +143,8 @@ static struct bytes next_piece(struct bytes data)
 static void reject_line(struct http_reader *r, struct bytes line, struct http_step *step)
 {
 	if (bytes_trim(line).len) {
-		step->malformed = !r->adrift;
-		r->adrift = true;
+		step->malformed = !r->resync;
+		r->resync = true;
 	}
 	next_message(r);
 }
@@ -158,7 +161,7 @@ static void first_line_in_place(struct http_reader *r, enum side side, struct by
 		*data = bytes_after(*data, end);
 		return;
 	}
-	r->adrift = false;
+	r->resync = false;
 	size_t head = kind == LINE_IS_HEAD ? end : whole_head(*data, end);
 	if (head) {
 		step->head = bytes_after(bytes_first(*data, head), start);
@@ -182,7 +185,7 @@ static void first_line_kept(struct http_reader *r, enum side side, struct http_s
 		return;
 	}
 	buffer_consume(&r->head, start);
-	r->adrift = r->line_cut = false;
+	r->resync = r->line_cut = false;
 	r->line_start = r->head.len;
 	r->phase = HTTP_HEADERS;
 	if (kind == LINE_IS_HEAD)
@@ -220,8 +223,8 @@ static void read_header(struct http_reader *r, struct bytes *data, struct http_s
 	if (is_empty_line(line)) {
 		step->head = buffer_bytes(&r->head);
 		step->overlong = r->overlong;
-	} else if (r->line_start >= HTTP_HEAD_MAX &&
-	           (r->head.len > HTTP_HEAD_MAX + VITAL_MAX || !http_header_is_vital(line))) {
+	} else if (r->line_start >= HTTP_HEAD_MAX && (r->head.len > HTTP_HEAD_MAX + ESSENTIAL_MAX ||
+	                                              !http_header_is_essential(line))) {
 		r->head.len = r->line_start;
 		r->overlong = true;
 	}
@@ -288,7 +291,7 @@ static void read_chunk_framing(struct http_reader *r, struct bytes *data, struct
 			*data = bytes_after(*data, 1);
 		} else {
 			step->malformed = true;
-			http_reader_drift(r);
+			http_reader_resync(r);
 		}
 	}
 	step->ended = !http_reader_in_body(r);
@@ -314,7 +317,7 @@ struct http_step http_reader_step(struct http_reader *r, enum side side, struct 
 		read_chunk_framing(r, data, &step);
 	}
 	if (r->head.failed) {
-		http_reader_drift(r);
+		http_reader_resync(r);
 		step = (struct http_step){ .no_memory = true };
 	}
 	return step;

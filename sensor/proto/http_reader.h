@@ -28,7 +28,7 @@ struct http_reader {
 	uint64_t left;       /* of the body or chunk */
 	uint64_t body_bytes; /* so far, seen or not */
 	enum http_phase phase;
-	bool adrift;   /* it is not known where a message starts */
+	bool resync;   /* it is not known where a message starts */
 	bool line_cut; /* the line being read did not fit */
 	bool overlong; /* the head did not */
 };
@@ -39,7 +39,7 @@ struct http_step {
 	struct bytes body;
 	bool overlong;  /* the head lacks what did not fit */
 	bool ended;     /* the body has ended */
-	bool malformed; /* the reader has come adrift */
+	bool malformed; /* the reader now searches for the next message */
 	bool no_memory;
 };
 
@@ -52,7 +52,7 @@ struct bytes http_reader_partial(const struct http_reader *r, enum side side);
 /* Passes over bytes that were not seen. False if they were not all of one body or chunk. */
 bool http_reader_skip(struct http_reader *r, size_t length);
 /* Drops the message being read, and looks for the next. Also releases the reader's memory. */
-void http_reader_drift(struct http_reader *r);
+void http_reader_resync(struct http_reader *r);
 
 static inline bool http_reader_in_body(const struct http_reader *r)
 {

@@ -1,10 +1,10 @@
-/* What a protocol implements. conversation.c has the table of them. */
+/* What a protocol parser implements, and what it may call. dissect.c lists the parsers. */
 #ifndef STRAYFLOW_PROTO_PROTOCOL_H
 #define STRAYFLOW_PROTO_PROTOCOL_H
 
 #include "proto/conversation.h"
 
-/* A probe must make up its mind within this many bytes. */
+/* A probe says whether data is its protocol's. It must decide within this many bytes. */
 #define PROBE_MAX_BYTES 512
 
 enum verdict {
@@ -19,7 +19,9 @@ struct protocol {
 	enum transport transport;
 	size_t state_size; /* zeroed at the start */
 	enum verdict (*probe)(const struct conversation *c, struct bytes data, enum position at);
-	/* Returns what it leaves to the next protocol, after protocol_leave(). */
+	/*
+	 * Reads the data. After protocol_leave(), returns the part that is for the next protocol.
+	 */
 	struct bytes (*data)(struct conversation *c, enum side side, struct bytes data);
 	/* The rest may be NULL. */
 	void (*gap)(struct conversation *c, enum side side, size_t length);
@@ -28,37 +30,22 @@ struct protocol {
 	void (*release)(void *state);
 };
 
-extern const struct protocol http_protocol, http2_protocol, tls_protocol, quic_protocol,
-	dns_udp_protocol, dns_tcp_protocol;
-
-enum proto_counter {
-	PROTO_HTTP_MALFORMED,
-	PROTO_HTTP_INCOMPLETE,
-	PROTO_HTTP_OVERLONG,
-	PROTO_HTTP_UNPAIRED,
-	PROTO_HTTP_ABANDONED,
-	PROTO_HTTP2_LOST,
-	PROTO_DNS_MALFORMED,
-	PROTO_DNS_OVERLONG,
-	PROTO_TLS_MALFORMED,
-	PROTO_TLS_OVERLONG,
-	PROTO_NO_MEMORY,
-	PROTO_COUNTERS
-};
-
 static inline void protocol_count(const struct conversation *c, enum proto_counter which)
 {
 	counter_add(&c->shared->counters[which], 1);
 }
 
-/* See conversation_host.begin. The label is the flow's network.protocol, if it has none yet. */
+/*
+ * Begins an event with the flow's fields; NULL if the flow makes no events. `label` is the event's
+ * network.protocol, and the flow's too if it has none yet.
+ */
 static inline struct event *protocol_begin(struct conversation *c, const char *label,
                                            enum event_action action, enum side asker,
                                            const struct first_message *message)
 {
 	if (!c->label)
 		c->label = label;
-	struct event *e = c->shared->host->begin(c, action, asker, message);
+	struct event *e = c->shared->ops->begin(c, action, asker, message);
 	if (e)
 		event_set_text(e, FIELD_NETWORK_PROTOCOL, bytes_of(label));
 	return e;
@@ -66,7 +53,7 @@ static inline struct event *protocol_begin(struct conversation *c, const char *l
 
 static inline void protocol_emit(struct conversation *c, struct event *e)
 {
-	c->shared->host->emit(c, e);
+	c->shared->ops->emit(c, e);
 }
 
 /* Once data() returns, the protocol is looked for afresh: at the start of a tunnel, or not. */

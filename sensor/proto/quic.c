@@ -1,11 +1,16 @@
-/* The ClientHello in a QUIC client's Initial packets, however its CRYPTO frames are scattered. */
+#include "proto/quic.h"
+
 #include <openssl/sha.h>
 
 #include "base/cursor.h"
+#include "proto/dns.h"
 #include "proto/quic_initial.h"
 #include "proto/tls.h"
 
-/* One that is given up, and the next. Starting anew is dear, and no sound packet needs more. */
+/*
+ * A packet may end one ClientHello and start the next. Starting anew is costly, and no valid packet
+ * needs more.
+ */
 #define HELLOS_IN_PACKET 2
 
 enum frame_type {
@@ -20,7 +25,7 @@ enum frame_type {
 struct quic {
 	struct quic_keys keys;
 	bool has_keys;
-	bool reported;             /* a hello under these keys, so stray pieces are its repeats */
+	bool reported;             /* these keys have given a hello; later pieces repeat it */
 	struct buffer hello, have; /* a byte of `have` for each of `hello` */
 	size_t contiguous;
 	uint8_t last_digest[SHA256_DIGEST_LENGTH];
@@ -165,7 +170,7 @@ static struct bytes quic_data(struct conversation *c, enum side side, struct byt
 	struct quic *q = c->state;
 	struct quic_packet packet;
 
-	/* A resolver passes over an Initial, and answers the query that follows it. */
+	/* A DNS server ignores an Initial, and answers a query that follows on the same flow. */
 	if (side == SIDE_CLIENT &&
 	    dns_udp_protocol.probe(c, data, POSITION_SEGMENT) == VERDICT_CLIENT) {
 		protocol_leave(c, false);

@@ -6,7 +6,12 @@
 
 #define HELLO_MAX_BYTES 65536
 
-/* Of the handshake message that the bytes begin, with its header; SIZE_MAX until that is there. */
+extern const struct protocol tls_protocol;
+
+/*
+ * The length of the handshake message that the bytes begin, with its header. SIZE_MAX until the
+ * header is whole.
+ */
 size_t tls_message_length(struct bytes message);
 /* Reports the hello as far as it goes. */
 void tls_report_hello(struct conversation *c, const char *label, struct bytes message);

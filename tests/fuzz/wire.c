@@ -32,8 +32,8 @@ struct rig *wire_begin(const char *protocol)
 	};
 	struct error error;
 
-	if (!rig.net)
-		FUZZ_CHECK(!flow_table_open(&rig.net, &options, &error));
+	if (!rig.flows)
+		FUZZ_CHECK(!flow_table_open(&rig.flows, &options, &error));
 	rig.packet = (struct packet){ .time = RIG_START };
 	downstream_begin(protocol);
 	return &rig;
@@ -41,7 +41,7 @@ struct rig *wire_begin(const char *protocol)
 
 size_t wire_end(void)
 {
-	flow_table_finish(rig.net);
+	flow_table_finish(rig.flows);
 	FUZZ_CHECK(counters_get(downstream_counters(), "flows_held_bytes") == 0);
 	return downstream_end();
 }

@@ -7,7 +7,10 @@
 #include "base/timestamp.h"
 #include "source/capture/process_cache.h"
 
-/* Writers cut arguments at some 4 KiB. On a short line the dots are its own: `go vet ./...` */
+/*
+ * Capture tools cut a command line at some 4 KiB, and end it with this mark. On a short line the
+ * dots belong to the command, as in `go vet ./...`.
+ */
 #define CUT_MARK BYTES("...")
 #define MIN_CUT_LENGTH 1000
 
@@ -91,7 +94,7 @@ static const struct counter_def bad_numbers_def = {
 };
 
 struct comments {
-	struct bytes values[VALUE_COUNT]; /* of the packet in hand; the first of each wins */
+	struct bytes values[VALUE_COUNT]; /* of the current packet; the first of each wins */
 	struct buffer exact[VALUE_COUNT]; /* hold those of them that were decoded */
 	struct process *recorded;         /* of the last packet that stated a GUID */
 	struct process_cache *cache;

@@ -9,7 +9,10 @@
 #include "base/counters.h"
 #include "event/packet.h"
 
-/* A recording's section has a comment of these two. Keys may be added within one version. */
+/*
+ * A recording's section header has a comment of this key and version. Keys may be added within one
+ * version.
+ */
 #define COMMENTS_VERSION_KEY "StrayflowRecording: "
 #define COMMENTS_VERSION "1"
 /* Before a key: the value is percent-encoded, and replaces that of the plain key. */
@@ -21,9 +24,12 @@ int comments_open(struct comments **out, struct counters *counters);
 /* Accepts NULL. */
 void comments_close(struct comments *c);
 
-/* One comment of the packet in hand, borrowed until comments_finish(). */
+/* One comment of the current packet, borrowed until comments_finish(). */
 void comments_add(struct comments *c, struct bytes comment);
-/* Sets the packet's namespace, and whether it is a stand-in. Call it before comments_finish(). */
+/*
+ * Sets the packet's namespace, and whether a recording made it up to stand for a connection that
+ * showed no packet. Call it before comments_finish().
+ */
 void comments_read_packet(struct comments *c, struct packet *packet);
 /* Ends the packet. *out is its process or NULL, and is borrowed until the next packet ends. */
 int comments_finish(struct comments *c, struct process **out);

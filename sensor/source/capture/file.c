@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-#include "source/capture/reader.h"
+#include "source/capture/pcap_read.h"
+#include "source/capture/pcapng_read.h"
 
 struct capture_file {
 	struct reader reader;
@@ -11,7 +12,7 @@ struct capture_file {
 	const char *path;
 };
 
-static const struct reader_format *const formats[] = { &reader_pcap, &reader_pcapng };
+static const struct reader_format *const formats[] = { &pcap_format, &pcapng_format };
 
 static const struct reader_format *format_of(struct bytes start)
 {

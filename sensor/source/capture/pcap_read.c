@@ -1,9 +1,10 @@
 /* Classic pcap files (draft-ietf-opsawg-pcap). libpcap's own reader costs twice as much. */
+#include "source/capture/pcap_read.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/timestamp.h"
-#include "source/capture/reader.h"
 
 #define FILE_HEADER_SIZE 24
 #define MAJOR_VERSION 2
@@ -93,4 +94,4 @@ static int read_packet(void *state, struct reader *r, struct packet *packet, str
 	return 1;
 }
 
-const struct reader_format reader_pcap = { recognise, read_header, read_packet, free };
+const struct reader_format pcap_format = { recognise, read_header, read_packet, free };

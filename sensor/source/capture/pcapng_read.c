@@ -4,6 +4,8 @@
  * A fault in the framing of blocks ends the reading. A fault within a packet's block costs that
  * packet or its options only, and is counted.
  */
+#include "source/capture/pcapng_read.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -11,7 +13,6 @@
 #include "base/timestamp.h"
 #include "source/capture/comments.h"
 #include "source/capture/pcapng.h"
-#include "source/capture/reader.h"
 
 #define BLOCK_HEAD_SIZE 8 /* type and length */
 #define BLOCK_TAIL_SIZE 4 /* the length again */
@@ -258,7 +259,7 @@ static int skip_unusable(struct pcapng_state *s, struct reader *r)
 	return 0;
 }
 
-/* The obsolete block differs only in that a count of drops halves its interface number. */
+/* The obsolete packet block differs only in having a 16-bit interface and a count of drops. */
 static int read_timed_packet(struct pcapng_state *s, struct reader *r, struct block *block,
                              struct packet *packet, struct error *error)
 {
@@ -284,7 +285,7 @@ static int read_timed_packet(struct pcapng_state *s, struct reader *r, struct bl
 	return body->left && read_packet_options(s, r, *body, packet) ? error_no_memory(error) : 1;
 }
 
-/* It is on the first interface and has no time, so it takes that of the packet before it. */
+/* A simple packet is on the first interface. It has no time, so it takes the last packet's. */
 static int read_simple_packet(struct pcapng_state *s, struct reader *r, struct cursor body,
                               struct packet *packet)
 {
@@ -366,4 +367,4 @@ static void release(void *state)
 	free(s);
 }
 
-const struct reader_format reader_pcapng = { recognise, read_header, read_packet, release };
+const struct reader_format pcapng_format = { recognise, read_header, read_packet, release };

@@ -12,7 +12,7 @@ struct reader {
 	bool big_endian;
 	bool past_header;
 	uint64_t packets; /* read so far, those that were unusable too */
-	uint64_t record;  /* the offset of the record in hand */
+	uint64_t record;  /* the offset of the current record */
 };
 
 struct reader_format {
@@ -24,13 +24,11 @@ struct reader_format {
 	void (*close)(void *state);
 };
 
-extern const struct reader_format reader_pcap, reader_pcapng;
-
-/* Explains why the record in hand is not all there. `err` is the input's failure, or 0. */
+/* Explains why the current record is not all there. `err` is the input's failure, or 0. */
 int reader_incomplete(const struct reader *r, int err, size_t held, struct error *error);
 void reader_describe_fault(const struct reader *r, struct error *error, const char *format, ...)
 	PRINTF_LIKE(3, 4);
-/* Says what is wrong with the record in hand, and is INPUT_CORRUPT. */
+/* Says what is wrong with the current record, and is INPUT_CORRUPT. */
 #define reader_corrupt(r, error, ...) (reader_describe_fault(r, error, __VA_ARGS__), INPUT_CORRUPT)
 
 /* Begins a record: 1 with its first `size` bytes, not consumed; 0 if the file ends before it. */

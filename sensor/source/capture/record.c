@@ -43,7 +43,7 @@ struct block_head {
 	uint32_t type, length;
 };
 
-/* Where the queue's last block stands. */
+/* The file and section that the last queued block will be written to. */
 struct position {
 	uint64_t file_bytes;
 	uint32_t section; /* from 1 */
@@ -56,11 +56,11 @@ struct record {
 	struct record_options options;
 	struct counter *counters;
 
-	/* The caller's. */
+	/* Used only by the caller's thread. */
 	struct position position;
 	struct buffer blocks;
 
-	/* The writer's. */
+	/* Used only by the writer's thread. */
 	pthread_t thread;
 	bool started, warned;
 	struct record_files files;
@@ -273,7 +273,7 @@ static int start(struct record *r, struct error *error)
 	if (err)
 		return err;
 	r->position = (struct position){ .file_bytes = r->blocks.len, .section = 1 };
-	/* A disk that is full already is no reason not to watch. The first packet will say so. */
+	/* A full disk must not stop the sensor from starting. The first packet will report it. */
 	if (record_files_add(&r->files, buffer_bytes(&r->blocks)))
 		begin_section(&r->position, r->files.size);
 

@@ -35,7 +35,7 @@ static int create(struct record_files *f)
 	return 0;
 }
 
-/* The last name's file is replaced. Only the files before the first gap need to move. */
+/* Renames FILE.n to FILE.n+1, up to the first unused number, or else over the oldest file. */
 static int shift(const struct record_files *f)
 {
 	char from[NAME_SIZE], to[NAME_SIZE];

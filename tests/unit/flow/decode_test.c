@@ -18,12 +18,12 @@ static struct buffer frame_of(struct bytes link_header, bool v6)
 static void expect_read(struct rig *r, enum link_type link, struct buffer frame, const char *want)
 {
 	rig_frame(r, link, buffer_bytes(&frame), 0);
-	flow_table_finish(r->net);
+	flow_table_finish(r->flows);
 	EXPECT_TARGETS(r, want);
 	for (size_t cut = 1; cut <= frame.len; cut++) {
 		rig_frame(r, link, buffer_bytes(&frame), cut);
 		rig_frame(r, link, bytes_make(frame.p, frame.len - cut), 0);
-		flow_table_finish(r->net);
+		flow_table_finish(r->flows);
 	}
 	rig_reset(r);
 	buffer_free(&frame);
@@ -98,7 +98,7 @@ static void expect_counted(struct rig *r, enum link_type link, struct buffer fra
                            const char *counter, uint64_t count)
 {
 	rig_frame(r, link, buffer_bytes(&frame), 0);
-	flow_table_finish(r->net);
+	flow_table_finish(r->flows);
 	assert_int_equal(r->event_count, 0);
 	EXPECT_COUNT(r, counter, count);
 	buffer_free(&frame);

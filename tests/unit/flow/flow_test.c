@@ -13,7 +13,7 @@ static struct process *process_with(uint32_t pid)
 static void notify(struct rig *r, const struct pair *p, unsigned end, enum socket_change change,
                    uint64_t netns, uint32_t pid)
 {
-	struct socket_event notice = {
+	struct socket_event event = {
 		.time = r->packet.time += MICROSECOND,
 		.change = change,
 		.transport = p->ends[SERVER].port == 53 ? TRANSPORT_UDP : TRANSPORT_TCP,
@@ -25,8 +25,8 @@ static void notify(struct rig *r, const struct pair *p, unsigned end, enum socke
 		.attribution = ATTRIBUTION_EBPF,
 	};
 
-	flow_table_socket_event(r->net, &notice);
-	process_release(notice.process);
+	flow_table_socket_event(r->flows, &event);
+	process_release(event.process);
 }
 
 static void the_connection_comes_first_with_the_first_packets_time(void **state)
@@ -42,11 +42,11 @@ static void the_connection_comes_first_with_the_first_packets_time(void **state)
 	assert_int_equal(rig_event(r, 0)->time, RIG_START + MICROSECOND);
 	assert_int_equal(rig_event(r, 0)->origin.record, 1);
 	assert_int_equal(rig_event(r, 1)->origin.record, 4);
-	flow_table_finish(r->net);
+	flow_table_finish(r->flows);
 	EXPECT_STATES(r, "established");
 }
 
-static void a_flow_settles_when_refused_closed_or_old(void **state)
+static void a_flow_is_reported_when_refused_closed_or_old(void **state)
 {
 	struct rig *r = *state;
 	struct pair p = pair_of("10.0.0.1", 30000, "10.0.0.2", 50000), again = p;
@@ -126,7 +126,7 @@ static void other_protocols_get_their_label_from_ndpi(void **state)
 	EXPECT(r, "ssh", ACTION_COUNT, FIELD_NETWORK_PROTOCOL);
 }
 
-static void notices_alone_make_connections(void **state)
+static void socket_events_alone_make_connections(void **state)
 {
 	struct rig *r = *state;
 	struct pair p = pair_of("127.0.0.1", 40000, "127.0.0.1", 80);
@@ -160,7 +160,7 @@ static void packets_on_the_host_join_their_containers_flows(void **state)
 	rig_handshake(r, &two);
 	rig_say(r, &two, CLIENT, "GET /two HTTP/1.1\r\n\r\n");
 	rig_say(r, &one, CLIENT, "GET /one HTTP/1.1\r\n\r\n");
-	flow_table_finish(r->net);
+	flow_table_finish(r->flows);
 	EXPECT(r, "2 -|2 /two|1 -|1 /one", ACTION_COUNT, FIELD_PROCESS_PID, FIELD_URL_ORIGINAL);
 }
 
@@ -176,7 +176,7 @@ static void the_client_owns_a_flow_unless_it_is_elsewhere(void **state)
 		rig_handshake(r, &p);
 		notify(r, &p, SERVER, SOCKET_OPENED, 8, 2);
 		rig_say(r, &p, CLIENT, REQUEST);
-		flow_table_finish(r->net);
+		flow_table_finish(r->flows);
 		EXPECT_OWNERS(r, local_client ? "1 egress|1 egress" : "2 ingress|2 ingress");
 		rig_reset(r);
 	}
@@ -209,13 +209,13 @@ static void of_two_copies_the_outbound_one_decides(void **state)
 			send_copy(r, p, 2, DIRECTION_INBOUND);
 		send_copy(r, p, 1, DIRECTION_OUTBOUND);
 		send_copy(r, p, 2, DIRECTION_INBOUND);
-		flow_table_finish(r->net);
+		flow_table_finish(r->flows);
 		EXPECT_OWNERS(r, i & 2 ? "1 egress|1 egress" : "1 egress");
 		rig_reset(r);
 	}
 	send_copy(r, pair_of("10.0.0.1", 40000, "10.0.0.2", 80), 3, DIRECTION_UNKNOWN);
 	send_copy(r, pair_of("10.0.0.1", 40001, "10.0.0.2", 80), 4, DIRECTION_INBOUND);
-	flow_table_finish(r->net);
+	flow_table_finish(r->flows);
 	EXPECT(r, "3 true capture|4 false capture", ACTION_COUNT, FIELD_PROCESS_PID,
 	       FIELD_INITIATED, FIELD_ATTRIBUTION);
 }
@@ -254,7 +254,7 @@ static void the_owner_is_looked_up_twice_and_then_assumed(void **state)
 
 			rig_say(r, &p, CLIENT, REQUEST);
 		}
-		flow_table_finish(r->net);
+		flow_table_finish(r->flows);
 		assert_int_equal(d.calls, 4);
 		assert_int_equal(r->event_count, owned_only ? 2 : 4);
 		EXPECT(r, owned_only ? "5 procfs" : "5 procfs|6 assumed", ACTION_HTTP,
@@ -280,7 +280,7 @@ static void a_flood_of_half_open_flows_displaces_itself(void **state)
 	EXPECT_TARGETS(r, "/inside");
 	EXPECT_COUNT(r, "flows_tracked", 10);
 	EXPECT_COUNT(r, "flows_evicted", 91);
-	flow_table_finish(r->net);
+	flow_table_finish(r->flows);
 	assert_int_equal(r->event_count, 102);
 }
 
@@ -347,13 +347,13 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(the_connection_comes_first_with_the_first_packets_time),
-		RIG_TEST(a_flow_settles_when_refused_closed_or_old),
+		RIG_TEST(a_flow_is_reported_when_refused_closed_or_old),
 		RIG_TEST(timers_go_on_after_the_clock_is_set_back),
 		RIG_TEST(ports_are_reused_although_the_close_was_missed),
 		RIG_TEST(a_request_may_come_with_the_syn),
 		RIG_TEST(midstream_the_client_is_who_asks),
 		RIG_TEST(other_protocols_get_their_label_from_ndpi),
-		RIG_TEST(notices_alone_make_connections),
+		RIG_TEST(socket_events_alone_make_connections),
 		RIG_TEST(packets_on_the_host_join_their_containers_flows),
 		RIG_TEST(the_client_owns_a_flow_unless_it_is_elsewhere),
 		RIG_TEST(of_two_copies_the_outbound_one_decides),

@@ -20,12 +20,13 @@ static void send_records(struct rig *r, struct pair *p, int count)
 
 static void announce(struct rig *r, const struct pair *p, uint64_t netns)
 {
-	flow_table_socket_event(r->net, &(struct socket_event){ .time = r->packet.time,
-	                                                        .transport = TRANSPORT_TCP,
-	                                                        .netns = netns,
-	                                                        .local = p->ends[CLIENT],
-	                                                        .remote = p->ends[SERVER],
-	                                                        .direction = DIRECTION_OUTBOUND });
+	flow_table_socket_event(r->flows,
+	                        &(struct socket_event){ .time = r->packet.time,
+	                                                .transport = TRANSPORT_TCP,
+	                                                .netns = netns,
+	                                                .local = p->ends[CLIENT],
+	                                                .remote = p->ends[SERVER],
+	                                                .direction = DIRECTION_OUTBOUND });
 }
 
 static void only_a_long_unread_flow_is_bypassed_and_until_its_end(void **state)
@@ -34,14 +35,14 @@ static void only_a_long_unread_flow_is_bypassed_and_until_its_end(void **state)
 	struct pair clear = rig_connect(r, 80), tls = rig_connect(r, 443);
 	int64_t since = 0;
 
-	flow_table_set_bypass(r->net, note_bypass, &since);
+	flow_table_set_bypass(r->flows, note_bypass, &since);
 	send_records(r, &clear, 100);
 	rig_send(r, &tls, CLIENT, BYTES(HELLO));
 	send_records(r, &tls, 10);
 	assert_int_equal(since, 0);
 	send_records(r, &tls, 10);
 	assert_in_range(since, RIG_START, r->packet.time);
-	flow_table_finish(r->net);
+	flow_table_finish(r->flows);
 	assert_int_equal(since, 0);
 }
 
@@ -51,7 +52,7 @@ static void tls_is_not_bypassed_beside_cleartext_with_equal_addresses(void **sta
 	struct pair tls = pair_of("172.17.0.2", 40000, "192.0.2.2", 443), clear = tls;
 	int64_t since = 0;
 
-	flow_table_set_bypass(r->net, note_bypass, &since);
+	flow_table_set_bypass(r->flows, note_bypass, &since);
 	clear.seq[CLIENT] += 1 << 28;
 	clear.seq[SERVER] += 1 << 28;
 	announce(r, &tls, 1);

@@ -65,7 +65,7 @@ static void no_cutting_or_order_hides_a_request(void **state)
 			rig_tcp(r, &p, CLIENT, cuts[i].flags,
 			        bytes_first(bytes_after(stream, cuts[i].offset), cuts[i].len));
 		}
-		flow_table_finish(r->net);
+		flow_table_finish(r->flows);
 		const char *got = SHOW(r, ACTION_COUNT, FIELD_URL_ORIGINAL, FIELD_URL_DOMAIN);
 		if (strcmp(got, "- -|/a?data=00112233 one|/b c two|/c three") != 0)
 			fail_msg("seed %u: %s", (unsigned)round, got);
@@ -119,7 +119,7 @@ static void a_request_behind_a_gap_is_reported(void **state)
 	EXPECT_TARGETS(r, "/answered|/acknowledged");
 	p.seq[CLIENT] += 100;
 	rig_say(r, &p, CLIENT, GET("/last"));
-	flow_table_finish(r->net);
+	flow_table_finish(r->flows);
 	EXPECT_TARGETS(r, "/answered|/acknowledged|/last");
 	EXPECT_COUNT(r, "tcp_gaps", 3);
 }

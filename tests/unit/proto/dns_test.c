@@ -147,7 +147,7 @@ static void an_answer_to_ones_own_question_is_not_believed(void **state)
 		rig_udp(r, &p, forger, buffer_bytes(&answer));
 		assert_int_equal(rig_event(r, 3)->stage, STAGE_WHOLE);
 		rig_connect(r, 443);
-		flow_table_finish(r->net);
+		flow_table_finish(r->flows);
 		EXPECT(r, "-|-", ACTION_CONNECTION, FIELD_DESTINATION_DOMAIN);
 		rig_reset(r);
 		buffer_free(&query);

@@ -1,3 +1,4 @@
+#include "proto/dissect.h"
 #include "proto/http_reader.h"
 #include "support/flow_rig.h"
 
@@ -74,7 +75,7 @@ static void a_request_cut_at_any_length_is_reported_once(void **state)
 				rig_wait(r, ending < 2 ? SECOND : 31 * SECOND);
 				EXPECT_TARGETS(r, want);
 			}
-			flow_table_finish(r->net);
+			flow_table_finish(r->flows);
 			EXPECT_TARGETS(r, want);
 			assert_int_equal(r->event_count, want[0] ? 3 : 1);
 			rig_reset(r);
@@ -259,22 +260,21 @@ static void watch_both(struct conversation *c, struct event *e)
 
 static void bodies_are_handed_out_without_their_framing(void **state)
 {
-	static const struct conversation_host host = { .begin = begin_bare, .emit = watch_both };
+	static const struct conversation_ops ops = { .begin = begin_bare, .emit = watch_both };
 	const struct rig *r = *state;
 	struct conversations all = { 0 };
 	struct listener l = { .conversation = { .shared = &all, .transport = TRANSPORT_TCP } };
 	const struct mark mark = { 0 };
 
-	assert_int_equal(conversations_init(&all, &host, r->counters), 0);
-	conversation_data(
-		&l.conversation, 0,
-		BYTES("PUT / HTTP/1.1\nTransfer-Encoding: chunked\n\n2\nab\n1;x\nc\n0\n\n"), &mark);
-	conversation_data(&l.conversation, 1,
-	                  BYTES("HTTP/1.1 200\nContent-Length: 2\nContent-Encoding: X\n\ndef"),
-	                  &mark);
+	assert_int_equal(conversations_init(&all, &ops, r->counters), 0);
+	dissect_data(&l.conversation, 0,
+	             BYTES("PUT / HTTP/1.1\nTransfer-Encoding: chunked\n\n2\nab\n1;x\nc\n0\n\n"),
+	             &mark);
+	dissect_data(&l.conversation, 1,
+	             BYTES("HTTP/1.1 200\nContent-Length: 2\nContent-Encoding: X\n\ndef"), &mark);
 	assert_string_equal(buffer_text(&l.bodies[SIDE_CLIENT].text), "abc.");
 	assert_string_equal(buffer_text(&l.bodies[SIDE_SERVER].text), "Xde.");
-	conversation_release(&l.conversation);
+	dissect_release(&l.conversation);
 	conversations_free(&all);
 	event_free(&l.event);
 	buffer_free(&l.bodies[SIDE_CLIENT].text);
@@ -301,7 +301,7 @@ static void a_late_end_that_adds_nothing_is_not_reported_again(void **state)
 			rig_say(r, &p, CLIENT, cases[i][piece]);
 		}
 		rig_say(r, &p, SERVER, "HTTP/1.1 204 Fine\r\n\r\n");
-		flow_table_finish(r->net);
+		flow_table_finish(r->flows);
 		EXPECT_ANSWERS(r, cases[i][3]);
 		rig_reset(r);
 	}
@@ -337,7 +337,7 @@ static void a_body_that_never_comes_hides_no_later_request(void **state)
 
 static void a_watcher_outlasts_a_pause_and_ends_with_an_abandoned_body(void **state)
 {
-	static const struct conversation_host host = { .begin = begin_bare, .emit = watch_both };
+	static const struct conversation_ops ops = { .begin = begin_bare, .emit = watch_both };
 	static const char *const pieces[] = { "\r", "\nab", "HTTP/1.1 204\n\n", "c", "GET /" };
 	const struct rig *r = *state;
 	struct conversations all = { 0 };
@@ -345,13 +345,13 @@ static void a_watcher_outlasts_a_pause_and_ends_with_an_abandoned_body(void **st
 	struct conversation *c = &l.conversation;
 	const struct mark mark = { 0 };
 
-	assert_int_equal(conversations_init(&all, &host, r->counters), 0);
-	conversation_data(c, CLIENT, BYTES("PUT / HTTP/1.1\nContent-Length: 99\n"), &mark);
-	conversation_flush(c, CLIENT, false);
+	assert_int_equal(conversations_init(&all, &ops, r->counters), 0);
+	dissect_data(c, CLIENT, BYTES("PUT / HTTP/1.1\nContent-Length: 99\n"), &mark);
+	dissect_flush(c, CLIENT, false);
 	for (size_t i = 0; i < COUNT_OF(pieces); i++)
-		conversation_data(c, i == 2 ? SERVER : CLIENT, bytes_of(pieces[i]), &mark);
+		dissect_data(c, i == 2 ? SERVER : CLIENT, bytes_of(pieces[i]), &mark);
 	assert_string_equal(buffer_text(&l.bodies[SIDE_CLIENT].text), "abc.");
-	conversation_release(c);
+	dissect_release(c);
 	conversations_free(&all);
 	event_free(&l.event);
 	for (unsigned side = 0; side < 2; side++)

@@ -54,7 +54,7 @@ static void a_hello_cut_at_any_length_gives_what_it_has(void **state)
 		struct pair p = rig_connect(r, 443);
 
 		rig_send(r, &p, CLIENT, bytes_make(hello.p, cut));
-		flow_table_finish(r->net);
+		flow_table_finish(r->flows);
 		EXPECT_HELLO(r, cut < 11 ? "" : cut < hello.len - 12 ? "- -" : "x.test -");
 		rig_reset(r);
 	}

@@ -19,9 +19,9 @@ static void record(void *context, struct event *e)
 
 static void close_net(struct rig *r)
 {
-	if (r->net)
+	if (r->flows)
 		rig_reset(r);
-	flow_table_close(r->net);
+	flow_table_close(r->flows);
 	counters_close(r->counters);
 }
 
@@ -29,12 +29,12 @@ void rig_reopen(struct rig *r, struct flow_table_options options)
 {
 	struct error error;
 
-	if (r->net)
+	if (r->flows)
 		close_net(r);
 	assert_int_equal(counters_open(&r->counters), 0);
 	options.counters = r->counters;
 	options.events = (struct event_sink){ record, r };
-	assert_int_equal(flow_table_open(&r->net, &options, &error), 0);
+	assert_int_equal(flow_table_open(&r->flows, &options, &error), 0);
 	r->packet = (struct packet){ .time = RIG_START };
 }
 
@@ -63,7 +63,7 @@ int rig_teardown(void **state)
 
 void rig_reset(struct rig *r)
 {
-	flow_table_finish(r->net);
+	flow_table_finish(r->flows);
 	EXPECT_COUNT(r, "flows_held_bytes", 0);
 	while (r->event_count)
 		buffer_free(&r->events[--r->event_count]);
@@ -72,7 +72,7 @@ void rig_reset(struct rig *r)
 void rig_wait(struct rig *r, int64_t duration)
 {
 	r->packet.time += duration;
-	flow_table_advance(r->net, r->packet.time);
+	flow_table_advance(r->flows, r->packet.time);
 }
 
 uint64_t rig_counter(const struct rig *r, const char *name)
@@ -153,7 +153,7 @@ void rig_frame(struct rig *r, enum link_type link, struct bytes frame, size_t cu
 	r->packet.link = link;
 	r->packet.data = bytes_make(copy, kept);
 	r->packet.wire_length = (uint32_t)frame.len;
-	flow_table_packet(r->net, &r->packet);
+	flow_table_packet(r->flows, &r->packet);
 	free(copy);
 }
 

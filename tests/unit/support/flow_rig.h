@@ -1,6 +1,6 @@
 /* The flow layer with packets built by hand, and a record of the events that it makes. */
-#ifndef STRAYFLOW_TESTS_NET_RIG_H
-#define STRAYFLOW_TESTS_NET_RIG_H
+#ifndef STRAYFLOW_TESTS_FLOW_RIG_H
+#define STRAYFLOW_TESTS_FLOW_RIG_H
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -19,7 +19,7 @@
 #define RIG_START (1767225600 * SECOND)
 
 struct rig {
-	struct flow_table *net;
+	struct flow_table *flows;
 	struct counters *counters;
 	struct packet packet; /* the last one; the next has the same netns, direction and process */
 	struct buffer *events; /* packed */

@@ -82,10 +82,10 @@ static unsigned replay(struct trial *t)
 	assert_int_equal(capture_file_open(&file, input, t->counters, &error), 0);
 	while ((got = capture_file_next(file, &packet, &error)) > 0) {
 		named += packet.process != NULL;
-		flow_table_packet(t->rig->net, &packet);
+		flow_table_packet(t->rig->flows, &packet);
 	}
 	assert_int_equal(got, 0);
-	flow_table_finish(t->rig->net);
+	flow_table_finish(t->rig->flows);
 	capture_file_close(file);
 	input_close(input);
 	return named;
@@ -93,7 +93,7 @@ static unsigned replay(struct trial *t)
 
 static void announce(struct trial *t, const struct pair *p, unsigned end)
 {
-	const struct socket_event notice = {
+	const struct socket_event event = {
 		.time = t->rig->packet.time,
 		.transport = TRANSPORT_TCP,
 		.local = p->ends[end],
@@ -102,7 +102,7 @@ static void announce(struct trial *t, const struct pair *p, unsigned end)
 		.process = t->process,
 	};
 
-	flow_table_socket_event(t->rig->net, &notice);
+	flow_table_socket_event(t->rig->flows, &event);
 }
 
 static void a_whole_host_is_recorded_and_each_owner_named_once(void **state)

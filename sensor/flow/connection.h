@@ -1,0 +1,66 @@
+/*
+ * A flow as its events show it. This makes the flow's one connection event, and gives the flow's
+ * fields to the http, dns and tls events that follow it.
+ */
+#ifndef STRAYFLOW_FLOW_CONNECTION_H
+#define STRAYFLOW_FLOW_CONNECTION_H
+
+#include "flow/dns_cache.h"
+#include "flow/label.h"
+#include "flow/recording.h"
+#include "proto/dissect.h"
+
+/* What the connections of one table share. Set the first five members, and zero the rest. */
+struct connections {
+	struct event_sink events;
+	bool owned_only; /* suppress the events of flows that have no owner */
+	struct owner_options owners;
+	struct recording recording;
+	struct timer_queue *unreported; /* holds each connection's `deadline` */
+	struct conversations conversations;
+	struct dns_cache names;
+	struct labeller *labeller;
+	struct event event; /* scratch */
+};
+
+struct connection {
+	struct flow flow;
+	struct owner owner;
+	struct recording_flow recording;
+	struct label label;
+	char *server_name;     /* or NULL */
+	struct timer deadline; /* runs until the connection is reported */
+	struct connections *all;
+};
+
+/* Call connections_free() even after a failure. */
+int connections_init(struct connections *all, struct counters *counters, size_t max_names,
+                     struct counter *names_evicted);
+void connections_free(struct connections *all);
+
+static inline struct connection *connection_of(struct flow *f)
+{
+	return CONTAINER_OF(f, struct connection, flow);
+}
+
+/* `c` is all zeroes, except for its flow. */
+void connection_init(struct connection *c, struct connections *all);
+void connection_free(struct connection *c);
+
+/* Makes the connection event, unless that has been done. */
+void connection_report(struct connection *c);
+/* Makes no events for the flow from now on, not even the connection event. */
+void connection_suppress(struct connection *c);
+/* Until the flow is reported, lets nDPI name its protocol from a packet that we do not parse. */
+void connection_label(struct connection *c, const struct flow_packet *p);
+
+/* The memory in unfinished messages and in nDPI's state. */
+static inline size_t connection_held(const struct connection *c)
+{
+	return dissect_held(&c->flow.conversation) + label_held(&c->label);
+}
+
+/* Releases that memory, and reports nothing. More data may follow. */
+void connection_release_held(struct connection *c);
+
+#endif
