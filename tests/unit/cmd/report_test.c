@@ -25,7 +25,7 @@ static void add_alerts(struct report_alerts *alerts, enum level level, int count
 	}
 }
 
-static struct report_alerts *open_book(size_t max_alerts, size_t max_bytes)
+static struct report_alerts *open_alerts(size_t max_alerts, size_t max_bytes)
 {
 	struct report_options options = { .max_alerts = max_alerts, .max_bytes = max_bytes };
 	struct report_alerts *alerts;
@@ -37,7 +37,7 @@ static struct report_alerts *open_book(size_t max_alerts, size_t max_bytes)
 
 static void noise_leaves_room_for_worse_alerts(void **state)
 {
-	struct report_alerts *alerts = open_book(100, SIZE_MAX);
+	struct report_alerts *alerts = open_alerts(100, SIZE_MAX);
 
 	(void)state;
 	add_alerts(alerts, LEVEL_MEDIUM, 90);
@@ -52,7 +52,7 @@ static void noise_leaves_room_for_worse_alerts(void **state)
 
 static void bytes_are_capped_too(void **state)
 {
-	struct report_alerts *alerts = open_book(SIZE_MAX, 5000);
+	struct report_alerts *alerts = open_alerts(SIZE_MAX, 5000);
 
 	(void)state;
 	add_alerts(alerts, LEVEL_CRITICAL, 1000);
