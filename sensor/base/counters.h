@@ -35,7 +35,7 @@ void counters_close(struct counters *all);
  * The same defs gives the same array. NULL when memory runs out.
  */
 struct counter *counters_register(struct counters *all, const struct counter_def *defs, size_t n);
-/* The counter at a position: base/oom.h's, then in order of registration. NULL past them. */
+/* The counter at a position: failed allocations first, then as registered. NULL past them. */
 const struct counter_def *counters_at(const struct counters *all, size_t at, uint64_t *value);
 /* 0 if there is no such counter. */
 uint64_t counters_get(const struct counters *all, const char *name);

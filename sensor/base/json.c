@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <errno.h>
 
+#include "base/json_write.h"
 #include "base/text.h"
 
 #define EACH_BYTE(b) (UINT64_C(0x0101010101010101) * (b))
@@ -71,6 +72,27 @@ static int32_t code_unit(const uint8_t *at, const uint8_t *end)
 	return unit;
 }
 
+/* Joins a surrogate pair, and returns how many of the two units it used. */
+static size_t join_units(uint16_t unit, uint16_t next, uint32_t *code_point)
+{
+	if (unit >> 10 == 0x36 && next >> 10 == 0x37) {
+		*code_point = 0x10000 + ((unit & 0x3ffu) << 10 | (next & 0x3ffu));
+		return 2;
+	}
+	*code_point = unit >> 11 == 0x1b ? 0xfffd : unit;
+	return 1;
+}
+
+/* The byte that json_string() spelt as \uFFFD\\xNN, or -1. */
+static int spelt_byte(const uint8_t *at, const uint8_t *end)
+{
+	struct bytes text = bytes_make(at, (size_t)(end - at));
+
+	if (!bytes_starts(text, BYTES(JSON_BYTE_ESCAPE)))
+		return -1;
+	return json_high_byte(bytes_after(text, strlen(JSON_BYTE_ESCAPE)));
+}
+
 /* Writes what the escape at s->at stands for. Returns its length, or 0 if it is no escape. */
 static size_t unescape_one(struct scan *s, const uint8_t *end, uint8_t *out)
 {
@@ -83,12 +105,18 @@ static size_t unescape_one(struct scan *s, const uint8_t *end, uint8_t *out)
 			return 1;
 		}
 	}
+	int byte = spelt_byte(s->at, end);
+	if (byte >= 0) {
+		s->at += strlen(JSON_BYTE_ESCAPE) + 2;
+		*out = (uint8_t)byte;
+		return 1;
+	}
 	int32_t unit = code_unit(s->at, end);
 	if (unit < 0)
 		return 0;
 	int32_t next = code_unit(s->at + 6, end);
 	uint32_t code_point;
-	s->at += 6 * text_decode_utf16((uint16_t)unit, next < 0 ? 0 : (uint16_t)next, &code_point);
+	s->at += 6 * join_units((uint16_t)unit, next < 0 ? 0 : (uint16_t)next, &code_point);
 	return text_encode(code_point, out);
 }
 

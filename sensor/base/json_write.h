@@ -4,6 +4,18 @@
 
 #include "base/buffer.h"
 
+/* In JSON, what precedes the two hexadecimal digits of a byte that is not UTF-8. */
+#define JSON_BYTE_ESCAPE "\\uFFFD\\\\x"
+
+/* The byte from 0x80 up that the text's first two characters spell in hexadecimal, or -1. */
+static inline int json_high_byte(struct bytes digits)
+{
+	int high = digits.len < 2 ? -1 : ascii_hex_value(digits.p[0]);
+	int low = high < 8 ? -1 : ascii_hex_value(digits.p[1]);
+
+	return low < 0 ? -1 : high * 16 + low;
+}
+
 struct json_writer {
 	struct buffer *out;
 	bool after_value;
@@ -14,7 +26,11 @@ void json_end_object(struct json_writer *w);
 void json_begin_array(struct json_writer *w);
 void json_end_array(struct json_writer *w);
 void json_key(struct json_writer *w, struct bytes key);
-/* Control characters are escaped. A byte that is not UTF-8 becomes the four characters \xNN. */
+/*
+ * Control characters are escaped. A byte that is not UTF-8 becomes five characters: U+FFFD and
+ * \xNN. Where the text itself holds those five, its U+FFFD is written as three such bytes, so
+ * different texts never give the same string. All other UTF-8 keeps its value.
+ */
 void json_string(struct json_writer *w, struct bytes text);
 void json_number(struct json_writer *w, int64_t number);
 void json_bool(struct json_writer *w, bool value);

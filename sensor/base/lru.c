@@ -55,7 +55,7 @@ static void drop(struct lru *m, struct table_node *n)
 	release(n);
 }
 
-static void memory_forget(struct lru *m, struct bytes key)
+static void forget(struct lru *m, struct bytes key)
 {
 	drop(m, find(m, key));
 }
@@ -69,7 +69,7 @@ void *lru_put(struct lru *m, struct bytes key, size_t size)
 		return NULL;
 	}
 	entry->key = bytes_make(memcpy(entry->value + size, key.p, key.len), key.len);
-	memory_forget(m, key);
+	forget(m, key);
 	if (table_full(&m->table)) {
 		counter_add(m->evictions, 1);
 		drop(m, m->table.oldest);

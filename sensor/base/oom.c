@@ -1,15 +1,15 @@
 #include "base/oom.h"
 
-#include "base/counters.h"
+#include <stdatomic.h>
 
-static struct counter failed;
+static _Atomic uint64_t failed;
 
 void oom_note(void)
 {
-	counter_add(&failed, 1);
+	atomic_fetch_add_explicit(&failed, 1, memory_order_relaxed);
 }
 
 uint64_t oom_count(void)
 {
-	return counter_get(&failed);
+	return atomic_load_explicit(&failed, memory_order_relaxed);
 }

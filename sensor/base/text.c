@@ -38,16 +38,6 @@ size_t text_encode(uint32_t code_point, uint8_t *out)
 	return len;
 }
 
-size_t text_decode_utf16(uint16_t unit, uint16_t next, uint32_t *code_point)
-{
-	if (unit >> 10 == 0x36 && next >> 10 == 0x37) {
-		*code_point = 0x10000 + ((unit & 0x3ffu) << 10 | (next & 0x3ffu));
-		return 2;
-	}
-	*code_point = unit >> 11 == 0x1b ? 0xfffd : unit;
-	return 1;
-}
-
 bool text_is_control(uint32_t c)
 {
 	return c < 0x20 || (c >= 0x7f && c <= 0x9f) || c == 0x61c || c == 0x200e || c == 0x200f ||
@@ -67,28 +57,6 @@ void text_add_printable(struct buffer *out, struct bytes text)
 		else
 			buffer_printf(out, "\\x%02x", text.p[0]);
 		text = bytes_after(text, len ? len : 1);
-	}
-}
-
-void text_add_server(struct buffer *out, struct bytes host, unsigned port)
-{
-	bool ipv6 = bytes_find(host, ':') < host.len;
-
-	buffer_printf(out, ipv6 ? "[%.*s]:%u" : "%.*s:%u", BYTES_ARG(host), port);
-}
-
-void text_add_unescaped(struct buffer *out, struct bytes text)
-{
-	while (text.len) {
-		size_t plain = bytes_find(text, '%');
-
-		buffer_add(out, bytes_first(text, plain));
-		text = bytes_after(text, plain);
-		int high = text.len > 2 ? ascii_hex_value(text.p[1]) : -1;
-		int low = high < 0 ? -1 : ascii_hex_value(text.p[2]);
-		if (text.len)
-			buffer_add_byte(out, low < 0 ? '%' : (uint8_t)(high * 16 + low));
-		text = bytes_after(text, low < 0 ? 1 : 3);
 	}
 }
 

@@ -13,7 +13,7 @@ int thread_start(pthread_t *thread, void *(*run)(void *context), void *context);
 
 /* Keeps only these capabilities of the calling thread, a bit for each. 0 or a negative errno. */
 int thread_keep_capabilities(unsigned long long kept);
-/* These have no effect until the next call, and all others that it holds do. */
+/* Makes these capabilities ineffective until the next call, and all its others effective. */
 int thread_suspend_capabilities(unsigned long long suspended);
 unsigned long long thread_capabilities(void); /* the permitted ones */
 /* Call it before the first thread starts. */

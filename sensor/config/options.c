@@ -1,5 +1,6 @@
 #include "config/options.h"
 
+#include "base/encoding.h"
 #include "base/timestamp.h"
 
 #define MAX_JOBS 64
@@ -74,7 +75,7 @@ static const struct option_def options[] = {
 	  "read only the followed logs, which needs no root" },
 	{ "log-format", 0, "log_format", OPTION_TEXT, AT(log_format), FOR_FILES | FOR_RUN, "NAME",
 	  "read logs in this format, whatever they look like; json is generic JSON" },
-	{ "encoding", 0, "encoding", OPTION_TEXT, AT(encoding), FOR_FILES | FOR_RUN, "NAME",
+	{ "encoding", 0, "encoding", OPTION_ENCODING, AT(encoding), FOR_FILES | FOR_RUN, "NAME",
 	  "the character set of logs with no byte-order mark, such as windows-1252 (default: UTF-8)" },
 	{ "time-field", 0, "time_field", OPTION_TEXT, AT(time_field), FOR_FILES | FOR_RUN, "NAME",
 	  "the field that holds a log record's time, if it is none of the usual ones" },
@@ -323,6 +324,9 @@ int option_set(struct config *c, const struct option_def *o, const char *value, 
 		break;
 	case OPTION_SIZE:
 		return set_size(target, value, error);
+	case OPTION_ENCODING:
+		*(const char **)target = value;
+		return encoding_check(value, error);
 	case OPTION_ZONE:
 		if (!(*(bool *)target = timestamp_set_zone(value)))
 			return error_set(error, -EINVAL,

@@ -28,6 +28,7 @@ enum option_type {
 	OPTION_DURATION,  /* int64_t */
 	OPTION_SIZE,      /* uint64_t: bytes, at least 1 MiB */
 	OPTION_ZONE,      /* bool: whether the process's zone was set */
+	OPTION_ENCODING,  /* const char *: a character set that iconv knows */
 	OPTION_JOBS,      /* unsigned */
 	OPTION_COUNT,     /* unsigned: of files, at least 1 */
 	OPTION_YEAR,      /* int */

@@ -227,6 +227,7 @@ int following_start(struct following *f, const struct config *config, struct cou
 		                                .checkpoint_file = f->file,
 		                                .reader = { .format = config->log_format,
 		                                            .time_field = config->time_field,
+		                                            .encoding = config->encoding,
 		                                            .local_time = config->local_time,
 		                                            .year = config->year,
 		                                            .counters = counters },

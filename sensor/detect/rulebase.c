@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/encoding.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/table.h"
@@ -114,9 +115,7 @@ static int load_sigma(struct loader *l, const char *path, struct error *error)
 			&l->scratch, (struct bytes[]){ BYTES("%"), bytes_of(d->name), BYTES("%") },
 			3);
 
-		/* Text with zero bytes is UTF-16, and has the benefit of the doubt. */
-		l->rules->defines_used[position] |=
-			bytes_search(text, use) < text.len || bytes_find(text, 0) < text.len;
+		l->rules->defines_used[position] |= bytes_search(text, use) < text.len;
 	}
 	int err = sigma_compiler_add(l->compiler, path, buffer_text(&l->text), text.len);
 	return err ? error_no_memory(error) : 0;
@@ -163,6 +162,8 @@ static int load_file(void *context, const char *path, struct error *error)
 	if (is_repeat(l, path))
 		return 0;
 	int err = file_read(path, SIGMA_MAX_TEXT_BYTES, &l->text, error);
+	if (!err)
+		err = encoding_convert_file(&l->text, path, error);
 	if (err == -ENOMEM)
 		return err;
 	if (err) {

@@ -14,23 +14,20 @@ bool rulefile_wanted(const char *name)
 	       bytes_ends_nocase(bytes_of(name), BYTES(".yaml"));
 }
 
-/* The start of the file as ASCII: without a byte-order mark, or the zero bytes of UTF-16. */
-static struct bytes ascii_start(struct bytes text, uint8_t start[MARK_WITHIN])
+/* YAML lets a carriage return alone end a line. */
+static struct bytes next_line(struct bytes *rest)
 {
-	size_t len = 0;
+	struct bytes line = bytes_first(*rest, bytes_find(*rest, '\n'));
 
-	for (size_t i = 0; i < text.len && len < MARK_WITHIN; i++)
-		if (text.p[i] && text.p[i] < 0x80)
-			start[len++] = text.p[i] == '\r' ? '\n' : text.p[i];
-	return bytes_make(start, len);
+	line.len = bytes_find(line, '\r');
+	*rest = bytes_after(*rest, line.len + 1);
+	return line;
 }
 
 enum rulefile_kind rulefile_kind(struct bytes text)
 {
-	uint8_t start[MARK_WITHIN];
-
-	for (struct bytes rest = ascii_start(text, start); rest.len;) {
-		struct bytes line = bytes_split(&rest, '\n'), key = bytes_split(&line, ':');
+	for (struct bytes rest = bytes_first(text, MARK_WITHIN); rest.len;) {
+		struct bytes line = next_line(&rest), key = bytes_split(&line, ':');
 
 		if (bytes_equal(key, BYTES("title")))
 			break;

@@ -19,6 +19,7 @@ static int open_reader(struct source *s, struct log_history *history, struct err
 {
 	const struct log_reader_options log = { .format = s->target->config->log_format,
 		                                .time_field = s->target->config->time_field,
+		                                .encoding = s->target->config->encoding,
 		                                .local_time = s->target->config->local_time,
 		                                .year = s->target->config->year,
 		                                .history = history,

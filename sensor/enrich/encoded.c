@@ -1,6 +1,6 @@
 #include "enrich/encoded.h"
 
-#include "base/text.h"
+#include "base/url.h"
 #include "enrich/alphabet.h"
 
 /*
@@ -126,7 +126,7 @@ static void search(struct event *e, enum field field, const char *place, struct 
 	if (event_text(e, field).len < MIN_SYMBOLS)
 		return;
 	buffer_clear(scratch);
-	text_add_unescaped(scratch, event_text(e, field));
+	url_decode(scratch, event_text(e, field));
 	blank_web_tokens(scratch);
 	for (enum alphabet a = 0; a < ALPHABET_COUNT; a++) {
 		int64_t len = (int64_t)longest_in(a, buffer_bytes(scratch));

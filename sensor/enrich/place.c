@@ -3,7 +3,7 @@
 #include <arpa/inet.h>
 #include <endian.h>
 
-#include "base/text.h"
+#include "base/url.h"
 #include "event/event.h"
 
 #define MAX_HOST 255
@@ -63,16 +63,12 @@ static bool parse_wildcard_name(struct bytes name, struct address *out)
 	return address_parse(bytes_make(text, name.len), out);
 }
 
+/* In an IPv6 address, a % starts the zone. */
 static struct bytes unescaped(struct bytes host, struct arena *arena)
 {
-	struct buffer plain = { 0 };
-
 	if (bytes_find(host, '%') == host.len || bytes_find(host, ':') < host.len)
 		return host;
-	text_add_unescaped(&plain, host);
-	host = arena_copy(arena, buffer_bytes(&plain));
-	buffer_free(&plain);
-	return host;
+	return url_decode_copy(arena, host);
 }
 
 bool place_from_host(struct place *out, struct bytes host, uint16_t port, struct arena *arena)

@@ -1,6 +1,6 @@
 #include "enrich/target.h"
 
-#include "base/text.h"
+#include "base/url.h"
 
 static struct bytes class_in_table(const struct knowledge *k, const struct place *p)
 {
@@ -104,7 +104,7 @@ struct bytes target_plain_path(const struct target *t, struct arena *arena)
 
 	if (!path)
 		return t->path;
-	text_add_unescaped(&unescaped, t->path);
+	url_decode(&unescaped, t->path);
 	for (struct bytes rest = buffer_bytes(&unescaped); rest.len;) {
 		struct bytes segment = bytes_split(&rest, '/');
 

@@ -205,17 +205,6 @@ void event_set_flow(struct event *e, enum transport transport, const struct endp
  */
 void event_set_url(struct event *e, struct bytes target, struct bytes host_header);
 
-struct url_parts {
-	bool absolute;     /* it names its server: an absolute URL, or CONNECT's target */
-	struct bytes host; /* without brackets */
-	uint16_t port;     /* the scheme's own if none is named; 0 if there is neither */
-	struct bytes rest; /* path and query */
-};
-
-struct url_parts url_split(struct bytes method, struct bytes target);
-/* HOST, HOST:PORT or [HOST]:PORT. False if what should be a port is none. */
-bool url_split_authority(struct bytes authority, struct bytes *host, uint16_t *port);
-
 /* Adds network.community_id if the flow is known. It costs a hash, so it is made on demand. */
 void event_add_community_id(struct event *e);
 

@@ -2,6 +2,7 @@
 
 #include "output/redact/redact.h"
 #include "source/logs/format.h"
+#include "source/logs/formats/strayflow.h"
 
 static const char format_name[] = "fleet";
 

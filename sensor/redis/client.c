@@ -23,9 +23,9 @@ struct redis_client {
 	struct transport_limits limits;
 	struct redis_node *nodes[CLUSTER_MAX_NODES]; /* the first is the one that the URL led to */
 	uint8_t node_count;
-	size_t server;               /* which of the URL's that was */
-	bool served;                 /* a command has succeeded */
-	uint8_t *owners;             /* a node for each slot; NULL until the first MOVED */
+	size_t server;   /* the index among the URL's servers of the one that led there */
+	bool served;     /* a command has succeeded */
+	uint8_t *owners; /* a node for each slot; NULL until the first MOVED */
 	struct redis_node *sentinel; /* tells of failovers; may be NULL */
 	struct buffer pipeline, commands;
 	size_t taken, routed; /* commands whose reply was handed out; those that went to a node */
@@ -303,7 +303,7 @@ int redis_wait(struct redis_client *c, uint32_t replicas, int64_t timeout, struc
 		if (!c->nodes[i]->unconfirmed)
 			continue;
 		int err = redis_node_call(c->nodes[i], words, COUNT_OF(words), &reply, error);
-		/* Only a refusal to let this user wait will not pass with a new connection. */
+		/* Reconnecting cures every failure of WAIT but a missing permission. */
 		if (err)
 			return strstr(error->text, "NOPERM") ? err : -EAGAIN;
 		long long have = reply->integer;
@@ -353,7 +353,7 @@ int redis_connect(struct redis_client **out, const struct redis_url *url,
 			*out = c;
 			return 0;
 		}
-		/* What needs a person says more than that another server is down. */
+		/* Report a failure that a person must mend, not that another server is down. */
 		if (kind != -EPERM)
 			kind = error_set(error, err, "%s", cause.text);
 	}

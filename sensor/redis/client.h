@@ -12,8 +12,6 @@
 #include "base/transport.h"
 #include "redis/url.h"
 
-#define REDIS_MAX_REPLY ((size_t)32 << 20)
-
 struct redis_client;
 
 /* A reply, or a part of one. */

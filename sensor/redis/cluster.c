@@ -1,5 +1,7 @@
 #include "redis/cluster.h"
 
+#include "base/url.h"
+
 /* CRC-16/XMODEM. */
 static uint16_t crc16(struct bytes data)
 {
@@ -49,7 +51,7 @@ int cluster_slot_of(const struct bytes *words, size_t count)
 
 bool cluster_redirect_parse(struct cluster_redirect *out, struct bytes text, const char *from)
 {
-	struct bytes kind = bytes_split(&text, ' ');
+	struct bytes kind = bytes_split(&text, ' '), host, port;
 	uint64_t slot;
 
 	out->ask = bytes_equal(kind, BYTES("ASK"));
@@ -57,8 +59,6 @@ bool cluster_redirect_parse(struct cluster_redirect *out, struct bytes text, con
 	    !bytes_to_number(bytes_split(&text, ' '), CLUSTER_SLOTS - 1, &slot))
 		return false;
 	out->slot = (uint16_t)slot;
-	/* An IPv6 address comes without brackets. */
-	size_t colon = bytes_find_last(text, ':');
-	return redis_address_set(&out->address, colon ? bytes_first(text, colon) : bytes_of(from),
-	                         bytes_after(text, colon + 1));
+	url_split_endpoint(text, &host, &port);
+	return redis_address_set(&out->address, host.len ? host : bytes_of(from), port);
 }

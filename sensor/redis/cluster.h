@@ -1,4 +1,4 @@
-/* For the client: hash slots and redirects, as in the Redis Cluster specification. */
+/* Hash slots and redirects, as in the Redis Cluster specification. */
 #ifndef STRAYFLOW_REDIS_CLUSTER_H
 #define STRAYFLOW_REDIS_CLUSTER_H
 

@@ -6,7 +6,6 @@
 #include "base/timestamp.h"
 
 #define POLL_INTERVAL (100 * MILLISECOND)
-#define STREAM_FIELD "event"
 
 static const struct counter_def counter_defs[CONSUMER_COUNTERS] = {
 	[CONSUMER_RECOVERED] = { "feed_recovered", COUNTER_TOTAL,
@@ -17,19 +16,11 @@ static const struct counter_def counter_defs[CONSUMER_COUNTERS] = {
 	                    "times that a stream was trimmed past the last entry read" },
 };
 
-static void disconnect(struct redis_consumer *c)
-{
-	redis_close(c->client);
-	redis_close(c->monitor);
-	c->client = c->monitor = NULL;
-	c->prepared = c->monitoring = c->ping_due = false;
-}
-
 void redis_consumer_close(struct redis_consumer *c)
 {
 	if (!c)
 		return;
-	disconnect(c);
+	consumer_disconnect(c);
 	buffer_free(&c->position);
 	buffer_free(&c->claim_cursor);
 	buffer_free(&c->mark);
@@ -83,41 +74,6 @@ struct bytes redis_consumer_dead_key(const struct redis_consumer *c)
 	return c->dead_key;
 }
 
-int consumer_call(struct redis_consumer *c, const struct bytes *words, size_t count,
-                  struct redis_value *reply, struct error *error)
-{
-	int err = c->client ? 0 : redis_connect(&c->client, &c->url, c->options.limits, error);
-
-	if (!err) {
-		redis_command(c->client, words, count);
-		err = redis_reply_value(c->client, reply, error);
-	}
-	if (err)
-		disconnect(c);
-	return err;
-}
-
-void consumer_add(struct redis_consumer *c, struct bytes id, struct bytes document)
-{
-	document = arena_copy(&c->arena, document);
-	id = id.p ? arena_copy(&c->arena, id) : document;
-	c->documents.failed |= !document.p || !id.p;
-	buffer_add(&c->documents, bytes_make(&document, sizeof(document)));
-	buffer_add(&c->ids, bytes_make(&id, sizeof(id)));
-	c->count++;
-}
-
-/* Other producers name the field otherwise. */
-struct bytes consumer_stream_document(const struct redis_value *entry)
-{
-	const struct redis_value *fields = consumer_item(entry, 1);
-
-	for (size_t i = 0; i + 1 < fields->count; i += 2)
-		if (bytes_equal(fields->items[i].text, BYTES(STREAM_FIELD)))
-			return fields->items[i + 1].text;
-	return consumer_item(fields, 1)->text;
-}
-
 static int fill(struct redis_consumer *c, int64_t wait, struct error *error)
 {
 	bool take = c->options.group;
@@ -138,7 +94,7 @@ static int fill(struct redis_consumer *c, int64_t wait, struct error *error)
 	}
 }
 
-/* What is a person's business in other commands, but mends itself here. */
+/* Some refusals pass once the consumer reconnects or asks for less, so they are not fatal. */
 static int soften(struct redis_consumer *c, int err, struct error *error)
 {
 	static const char *const passing[] = { "NOGROUP", "BUSYGROUP", "UNBLOCKED" };
@@ -167,11 +123,11 @@ int redis_consumer_read(struct redis_consumer *c, int64_t wait, struct redis_bat
 	int err = fill(c, wait, error);
 
 	if (c->documents.failed || c->ids.failed || c->position.failed) {
-		disconnect(c);
+		consumer_disconnect(c);
 		return error_no_memory(error);
 	}
 	if (err) {
-		disconnect(c);
+		consumer_disconnect(c);
 		c->at_end = false;
 		/* What came before the failure is handed on; the next read meets it again. */
 		if ((err = soften(c, err, error)) && !c->count)

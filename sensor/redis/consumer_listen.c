@@ -135,7 +135,7 @@ int consumer_monitor_read(struct redis_consumer *c, struct error *error)
 {
 	int err = listen_to(c, c->monitor, take_command, error);
 
-	/* The mark was made before the first PING was sent. */
+	/* The LRANGE that `mark` names was sent before the first PING. */
 	if (!err && c->at_end && !c->past_mark)
 		return fall_back(c, "the list is on another node of the cluster; name that one");
 	return err;

@@ -1,4 +1,4 @@
-/* What the files of the consumer share. */
+/* A feed consumer's state, and the helpers that its ways of reading share. */
 #ifndef STRAYFLOW_REDIS_CONSUMER_PARTS_H
 #define STRAYFLOW_REDIS_CONSUMER_PARTS_H
 
@@ -45,6 +45,8 @@ struct redis_consumer {
 	bool at_end;
 };
 
+/* Closes both connections. The next call opens them again. */
+void consumer_disconnect(struct redis_consumer *c);
 /* One command and its reply. Connects if it must. */
 int consumer_call(struct redis_consumer *c, const struct bytes *words, size_t count,
                   struct redis_value *reply, struct error *error);

@@ -8,7 +8,7 @@
 
 #include "base/timestamp.h"
 
-#define MAX_TWINS 256 /* copies of the last entry, pushed since, that are told from it */
+#define MAX_DUPLICATES 256 /* later entries equal to the last one read that are searched past */
 #define BEYOND_ANY_LIST (INT64_C(1) << 60)
 
 static int start_list(struct redis_consumer *c, struct error *error)
@@ -43,7 +43,7 @@ static int locate(struct redis_consumer *c, struct error *error)
 			return err;
 		if (reply.number <= c->index)
 			break;
-		reply.nil |= rank == MAX_TWINS;
+		reply.nil |= rank == MAX_DUPLICATES;
 	}
 	c->anchored = !reply.nil;
 	c->index = reply.nil ? 0 : reply.number;
@@ -64,7 +64,10 @@ static size_t first_new(const struct redis_consumer *c, const struct redis_value
 	return from ? SIZE_MAX : 0;
 }
 
-/* A random end makes the command known in the monitor: what is pushed after it is new. */
+/*
+ * Picks a random end index for LRANGE, so that this very command can be found in MONITOR's output.
+ * Entries that are pushed after it there are new.
+ */
 static int64_t mark_end(struct redis_consumer *c)
 {
 	uint32_t salt = 0;
@@ -118,7 +121,8 @@ int consumer_peek_list(struct redis_consumer *c, struct error *error)
 
 	if (err || (err = poll_list(c, error)) || !c->at_end || !c->options.monitor)
 		return err;
-	/* The page after the monitor has opened reads to the very end, and hands over to it. */
+	/* Once MONITOR is open, one more page reads to the list's end. Later entries come from
+	 * MONITOR. */
 	c->monitoring = c->at_end = c->monitor;
 	c->past_mark = false;
 	return c->monitor ? 0 : consumer_monitor_open(c, error);

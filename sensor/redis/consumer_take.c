@@ -28,7 +28,10 @@
 	"redis.call('LTRIM', KEYS[1], #taken, -1)\n"                                               \
 	"return {0, taken}"
 
-/* By value, so that neither a repeat nor a twin of this name removes what was not delivered. */
+/*
+ * Removes entries by value, so that neither a repeated call nor a second consumer with the same
+ * name removes what was not delivered.
+ */
 #define ACKNOWLEDGE_SCRIPT                                                                         \
 	"for _, entry in ipairs(ARGV) do redis.call('LREM', KEYS[1], 1, entry) end\n"              \
 	"return 0"

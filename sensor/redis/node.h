@@ -1,13 +1,17 @@
-/* For the client: one connection to one server. It fails in the two ways of client.h. */
+/*
+ * One connection to one Redis server. A failure is -EAGAIN if it may pass by itself, and -EPERM if
+ * a person must mend it.
+ */
 #ifndef STRAYFLOW_REDIS_NODE_H
 #define STRAYFLOW_REDIS_NODE_H
 
 #include <hiredis/hiredis.h>
 
 #include "base/buffer.h"
-#include "redis/client.h"
+#include "redis/url.h"
 
 #define REDIS_HOST_SIZE 256
+#define REDIS_MAX_REPLY ((size_t)32 << 20)
 
 /* Where a Sentinel or a redirect says that a server is. */
 struct redis_address {
@@ -43,7 +47,7 @@ int redis_node_call(struct redis_node *n, const struct bytes *words, size_t coun
 struct bytes redis_text_of(const redisReply *reply);
 /* The same, of an array's item. */
 struct bytes redis_item_of(const redisReply *reply, size_t at);
-/* Tells an error reply's kind, and words it. */
+/* Turns an error reply into a message, and returns -EAGAIN or -EPERM. */
 int redis_refusal(const redisReply *reply, struct error *error);
 /* Puts a server's address before the text of a failure. */
 void redis_blame(struct error *error, const char *role, const struct transport_peer *peer);

@@ -50,7 +50,7 @@ int sentinel_confirm_master(struct redis_node *node, struct error *error)
 	return err;
 }
 
-/* The next notice, or NULL. One read may have brought several. */
+/* The next message of the Sentinel's subscription, or NULL. One read may have brought several. */
 static redisReply *next_notice(struct redis_node **watch)
 {
 	struct error ignored;

@@ -1,4 +1,4 @@
-/* For the client: finding the master, as in Redis's guidelines for Sentinel clients. */
+/* Finds the master, as in Redis's guidelines for Sentinel clients. */
 #ifndef STRAYFLOW_REDIS_SENTINEL_H
 #define STRAYFLOW_REDIS_SENTINEL_H
 
@@ -8,7 +8,7 @@
 int sentinel_ask(struct redis_node **watch, struct redis_address *master,
                  const struct redis_url *url, const struct transport_peer *sentinel,
                  struct transport_limits limits, struct error *error);
-/* A Sentinel's answer may be out of date. */
+/* Asks the node itself whether it is the master, as a Sentinel's answer may be out of date. */
 int sentinel_confirm_master(struct redis_node *node, struct error *error);
 /* Whether a failover was announced. Does not wait. A watch that has broken becomes NULL. */
 bool sentinel_switched(struct redis_node **watch, const struct redis_url *url);

@@ -1,8 +1,274 @@
 #include "redis/url.h"
 
-#include "base/buffer.h"
-#include "base/text.h"
-#include "redis/url_query.h"
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "base/timestamp.h"
+#include "base/url.h"
+
+#define MAX_SECRET 4096
+#define MIN_LEASE SECOND
+#define MAX_LEASE (3600 * SECOND)
+
+/* No message quotes the URL: a password with an unescaped '/' or '?' ends up in any part of it. */
+#define bad_url(error, why, ...)                                                                   \
+	error_set(error, -EINVAL,                                                                  \
+	          "bad Redis URL: " why "; write "                                                 \
+	          "redis://[[USER]:PASSWORD@]HOST[:PORT][/DB][?list=KEY], with %%XX for special "  \
+	          "characters",                                                                    \
+	          ##__VA_ARGS__)
+
+/* The first three are those of enum redis_structure. Each secret precedes its _FILE and _ENV. */
+enum parameter {
+	LIST,
+	STREAM,
+	CHANNEL,
+	DB,
+	USER,
+	USER_FILE,
+	USER_ENV,
+	PASSWORD,
+	PASSWORD_FILE,
+	PASSWORD_ENV,
+	SENTINEL,
+	SENTINEL_USER,
+	SENTINEL_PASSWORD,
+	SENTINEL_PASSWORD_FILE,
+	SENTINEL_PASSWORD_ENV,
+	CA,
+	CERT,
+	KEY,
+	SERVER_NAME,
+	REPLICAS,
+	MAXLEN,
+	SHARDS,
+	SHARD_BY,
+	GROUP,
+	CONSUMER,
+	LEASE,
+	PARAMETER_COUNT,
+	NEEDS_NOTHING = PARAMETER_COUNT,
+	NEEDS_TLS
+};
+
+static const struct {
+	const char *name;
+	enum parameter needs;
+} parameters[PARAMETER_COUNT] = {
+	[LIST] = { "list", NEEDS_NOTHING },
+	[STREAM] = { "stream", NEEDS_NOTHING },
+	[CHANNEL] = { "channel", NEEDS_NOTHING },
+	[DB] = { "db", NEEDS_NOTHING },
+	[USER] = { "user", NEEDS_NOTHING },
+	[USER_FILE] = { "user_file", NEEDS_NOTHING },
+	[USER_ENV] = { "user_env", NEEDS_NOTHING },
+	[PASSWORD] = { "password", NEEDS_NOTHING },
+	[PASSWORD_FILE] = { "password_file", NEEDS_NOTHING },
+	[PASSWORD_ENV] = { "password_env", NEEDS_NOTHING },
+	[SENTINEL] = { "sentinel", NEEDS_NOTHING },
+	[SENTINEL_USER] = { "sentinel_user", SENTINEL },
+	[SENTINEL_PASSWORD] = { "sentinel_password", SENTINEL },
+	[SENTINEL_PASSWORD_FILE] = { "sentinel_password_file", SENTINEL },
+	[SENTINEL_PASSWORD_ENV] = { "sentinel_password_env", SENTINEL },
+	[CA] = { "ca", NEEDS_TLS },
+	[CERT] = { "cert", NEEDS_TLS },
+	[KEY] = { "key", NEEDS_TLS },
+	[SERVER_NAME] = { "server_name", NEEDS_TLS },
+	[REPLICAS] = { "replicas", NEEDS_NOTHING },
+	[MAXLEN] = { "maxlen", STREAM },
+	[SHARDS] = { "shards", STREAM },
+	[SHARD_BY] = { "shard_by", SHARDS },
+	[GROUP] = { "group", STREAM },
+	[CONSUMER] = { "consumer", STREAM },
+	[LEASE] = { "lease", GROUP },
+};
+
+struct query {
+	struct bytes values[PARAMETER_COUNT]; /* empty if not given */
+	struct arena *arena;
+	struct error *error;
+};
+
+const char *redis_structure_name(enum redis_structure structure)
+{
+	return parameters[structure].name;
+}
+
+static int unescape(struct bytes *out, struct arena *arena, struct bytes text, struct error *error)
+{
+	if (url_has_stray_percent(text))
+		return bad_url(error, "a %% is not followed by two hexadecimal digits");
+	*out = url_decode_copy(arena, text);
+	return out->p ? 0 : error_no_memory(error);
+}
+
+static int unknown_parameter(struct error *error, size_t position)
+{
+	struct buffer names = { 0 };
+
+	for (enum parameter p = 0; p < PARAMETER_COUNT; p++)
+		buffer_printf(&names, "%s%s", p ? ", " : "", parameters[p].name);
+	int err = bad_url(error, "parameter %zu is none of %s", position, buffer_text(&names));
+	buffer_free(&names);
+	return err;
+}
+
+static int split(struct query *q, struct bytes text)
+{
+	struct bytes name, value;
+
+	for (size_t position = 1; url_next_parameter(&text, &name, &value); position++) {
+		enum parameter p = 0;
+
+		while (p < PARAMETER_COUNT && !bytes_equal(name, bytes_of(parameters[p].name)))
+			p++;
+		if (p == PARAMETER_COUNT)
+			return unknown_parameter(q->error, position);
+		if (q->values[p].len || !value.len)
+			return bad_url(q->error, "%s= is %s", parameters[p].name,
+			               value.len ? "given twice" : "empty");
+		int err = unescape(&q->values[p], q->arena, value, q->error);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+static int check_needs(const struct query *q, bool tls)
+{
+	for (enum parameter p = 0; p < PARAMETER_COUNT; p++) {
+		enum parameter needs = parameters[p].needs;
+
+		if (!q->values[p].len)
+			continue;
+		if (needs == NEEDS_TLS && !tls)
+			return bad_url(q->error, "%s= needs rediss://", parameters[p].name);
+		if (needs < PARAMETER_COUNT && !q->values[needs].len)
+			return bad_url(q->error, "%s= needs %s=", parameters[p].name,
+			               parameters[needs].name);
+	}
+	return 0;
+}
+
+static const char *text_of(const struct query *q, enum parameter p)
+{
+	return (const char *)q->values[p].p;
+}
+
+static int take_number(const struct query *q, enum parameter p, uint32_t min, uint32_t max,
+                       uint32_t *out)
+{
+	uint64_t number;
+
+	if (!q->values[p].len)
+		return 0;
+	if (!bytes_to_number(q->values[p], max, &number) || number < min)
+		return bad_url(q->error, "%s= is not a number from %u to %u", parameters[p].name,
+		               min, max);
+	*out = (uint32_t)number;
+	return 0;
+}
+
+/* The file's first line. */
+static int read_secret(const struct query *q, const char *path, struct bytes *out)
+{
+	struct buffer file = { 0 };
+	int err = file_read(path, MAX_SECRET, &file, q->error) ? -EIO : 0;
+	struct bytes rest = buffer_bytes(&file), line = bytes_split(&rest, '\n');
+
+	line.len -= bytes_ends(line, BYTES("\r"));
+	if (!err && !line.len)
+		err = error_set(q->error, -EIO, "%s: its first line is empty", path);
+	if (!err && !(*out = arena_copy(q->arena, line)).p)
+		err = error_no_memory(q->error);
+	if (file.p)
+		explicit_bzero(file.p, file.len);
+	buffer_free(&file);
+	return err;
+}
+
+/* `out` may already hold what stands before the URL's @. */
+static int take_secret(const struct query *q, enum parameter p, struct bytes *out)
+{
+	const char *path = text_of(q, p + 1), *variable = text_of(q, p + 2);
+
+	if (!!out->len + !!q->values[p].len + !!path + !!variable > 1)
+		return bad_url(q->error, "it gives the %s in two ways", parameters[p].name);
+	if (path)
+		return read_secret(q, path, out);
+	if (q->values[p].len)
+		*out = q->values[p];
+	if (!variable)
+		return 0;
+	struct bytes value = bytes_of(getenv(variable));
+	/* Its name is not quoted: a shell may have put the value in its place. */
+	if (!value.len)
+		return error_set(q->error, -EINVAL,
+		                 "the environment variable that %s= names is not set, or empty",
+		                 parameters[p + 2].name);
+	*out = arena_copy(q->arena, value);
+	return out->p ? 0 : error_no_memory(q->error);
+}
+
+static int take_structure(const struct query *q, struct redis_url *url)
+{
+	for (enum parameter p = LIST; p <= CHANNEL; p++) {
+		if (!q->values[p].len)
+			continue;
+		if (url->key.len)
+			return bad_url(q->error,
+			               "it takes just one of list=, stream= and channel=");
+		url->structure = (enum redis_structure)p;
+		url->key = q->values[p];
+	}
+	if (!url->key.len)
+		url->key = BYTES(REDIS_DEFAULT_KEY);
+	if (url->structure == REDIS_CHANNEL && q->values[REPLICAS].len)
+		return bad_url(q->error, "replicas= needs a list or a stream");
+	return 0;
+}
+
+static int take_numbers(const struct query *q, struct redis_url *url)
+{
+	int err;
+
+	if (q->values[DB].len && url->database)
+		return bad_url(q->error, "it gives the database in two ways");
+	if ((err = take_number(q, DB, 0, INT32_MAX, &url->database)) ||
+	    (err = take_number(q, MAXLEN, 1, UINT32_MAX, &url->max_length)) ||
+	    (err = take_number(q, REPLICAS, 0, REDIS_MAX_SERVERS, &url->replicas)) ||
+	    (err = take_number(q, SHARDS, 1, REDIS_MAX_SHARDS, &url->shards)))
+		return err;
+	if (q->values[LEASE].len && (!timestamp_parse_duration(q->values[LEASE], &url->lease) ||
+	                             url->lease < MIN_LEASE || url->lease > MAX_LEASE))
+		return bad_url(q->error, "lease= is not a duration from 1s to 1h");
+	return 0;
+}
+
+/* `url` already holds what stands before the query. With `tls`, this sets url->tls. */
+static int parse_query(struct redis_url *url, struct arena *arena, struct bytes query, bool tls,
+                       struct error *error)
+{
+	struct query q = { .arena = arena, .error = error };
+	int err;
+
+	if ((err = split(&q, query)) || (err = check_needs(&q, tls)) ||
+	    (err = take_structure(&q, url)) || (err = take_numbers(&q, url)) ||
+	    (err = take_secret(&q, USER, &url->user)) ||
+	    (err = take_secret(&q, PASSWORD, &url->password)) ||
+	    (err = take_secret(&q, SENTINEL_PASSWORD, &url->sentinel_password)))
+		return err;
+	url->sentinel = q.values[SENTINEL];
+	url->sentinel_user = q.values[SENTINEL_USER];
+	url->shard_by = q.values[SHARD_BY];
+	url->group = q.values[GROUP];
+	url->consumer = q.values[CONSUMER];
+	const struct transport_tls_options files = { .ca_file = text_of(&q, CA),
+		                                     .cert_file = text_of(&q, CERT),
+		                                     .key_file = text_of(&q, KEY),
+		                                     .server_name = text_of(&q, SERVER_NAME) };
+	return tls ? transport_tls_open(&url->tls, &files, error) : 0;
+}
 
 enum scheme {
 	PLAIN,
@@ -32,31 +298,22 @@ static int parse_login(struct redis_url *url, struct arena *arena, struct bytes 
                        struct error *error)
 {
 	if (bytes_find(login, ':') < login.len) {
-		int err = redis_url_unescape(&url->user, arena, bytes_split(&login, ':'), error);
+		int err = unescape(&url->user, arena, bytes_split(&login, ':'), error);
 		if (err)
 			return err;
 	}
-	return redis_url_unescape(&url->password, arena, login, error);
+	return unescape(&url->password, arena, login, error);
 }
 
 /* With no port, leaves it 0. */
-static int parse_server(struct transport_peer *peer, struct arena *arena, struct bytes rest,
+static int parse_server(struct transport_peer *peer, struct arena *arena, struct bytes server,
                         struct error *error)
 {
-	bool bracketed = bytes_starts(rest, BYTES("["));
-	size_t end = bytes_find(rest, bracketed ? ']' : ':');
-	struct bytes host = bytes_after(bytes_first(rest, end), bracketed);
-	uint64_t port = 0;
+	struct bytes host;
+	const char *problem = url_split_server(server, &host, &peer->port);
 
-	if (bracketed && end == rest.len)
-		return redis_bad_url(error, "an IPv6 address lacks its closing bracket");
-	if (!host.len)
-		return redis_bad_url(error, "it names no host");
-	rest = bytes_after(rest, end + bracketed);
-	if (rest.len && (!bytes_starts(rest, BYTES(":")) ||
-	                 !bytes_to_number(bytes_after(rest, 1), UINT16_MAX, &port) || !port))
-		return redis_bad_url(error, "the port is not a number from 1 to 65535");
-	peer->port = (uint16_t)port;
+	if (problem)
+		return bad_url(error, "%s", problem);
 	peer->host = arena_text(arena, host);
 	return peer->host ? 0 : error_no_memory(error);
 }
@@ -69,23 +326,22 @@ static int parse_servers(struct redis_url *url, struct arena *arena, struct byte
 
 	do {
 		if (url->server_count == REDIS_MAX_SERVERS)
-			return redis_bad_url(error, "it names over %d hosts", REDIS_MAX_SERVERS);
+			return bad_url(error, "it names over %d hosts", REDIS_MAX_SERVERS);
 		err = parse_server(&url->servers[url->server_count++], arena,
 		                   bytes_split(&servers, ','), error);
 	} while (!err && servers.len);
-	if (!err && path.len && !bytes_to_number(path, INT32_MAX, &database))
-		return redis_bad_url(error, "the database is not a number");
+	if (!err && path.len > 1 && !bytes_to_number(bytes_after(path, 1), INT32_MAX, &database))
+		return bad_url(error, "the database is not a number");
 	url->database = (uint32_t)database;
 	return err;
 }
 
-/* The path has lost its first slash. */
 static int parse_socket(struct redis_url *url, struct arena *arena, struct bytes host,
                         struct bytes path, struct error *error)
 {
-	if (host.len || !path.len)
-		return redis_bad_url(error, "a socket is named as in redis+unix:///run/redis.sock");
-	int err = redis_url_unescape(&path, arena, bytes_make(path.p - 1, path.len + 1), error);
+	if (host.len || path.len < 2)
+		return bad_url(error, "a socket is named as in redis+unix:///run/redis.sock");
+	int err = unescape(&path, arena, path, error);
 	url->servers[url->server_count++].socket_path = (const char *)path.p;
 	return err;
 }
@@ -102,7 +358,7 @@ static int set_name(struct redis_url *url, struct arena *arena, enum scheme sche
 		if (i)
 			buffer_add_byte(&name, ',');
 		if (s->host)
-			text_add_server(&name, bytes_of(s->host), s->port);
+			url_add_server(&name, bytes_of(s->host), s->port);
 		else
 			buffer_add_text(&name, s->socket_path);
 	}
@@ -149,25 +405,18 @@ int redis_url_parse(struct redis_url *out, struct arena *arena, const char *text
 	struct redis_url url = { 0 };
 
 	if (scheme == NO_SCHEME)
-		return redis_bad_url(
-			error, "it starts with none of redis://, rediss:// and redis+unix://");
+		return bad_url(error,
+		               "it starts with none of redis://, rediss:// and redis+unix://");
 	if (!(url.first_server = arena_alloc(arena, sizeof(*url.first_server))))
 		return error_no_memory(error);
 	*url.first_server = 0;
-	struct bytes query = bytes_after(bytes_of(text), strlen(schemes[scheme]));
-	struct bytes path = bytes_split(&query, '?');
-	struct bytes servers = bytes_split(&path, '/');
-	size_t at_sign = bytes_find_last(servers, '@');
-	int err = 0;
+	struct url parts = url_parse(bytes_of(text));
+	int err = parts.has_login ? parse_login(&url, arena, parts.login, error) : 0;
 
-	if (at_sign < servers.len) {
-		err = parse_login(&url, arena, bytes_first(servers, at_sign), error);
-		servers = bytes_after(servers, at_sign + 1);
-	}
 	if (!err)
-		err = (scheme == UNIX ? parse_socket : parse_servers)(&url, arena, servers, path,
-		                                                      error);
-	if (err || (err = redis_url_query(&url, arena, query, scheme == TLS, error)))
+		err = (scheme == UNIX ? parse_socket : parse_servers)(&url, arena, parts.server,
+		                                                      parts.path, error);
+	if (err || (err = parse_query(&url, arena, parts.query, scheme == TLS, error)))
 		return err;
 	for (struct transport_peer *s = url.servers; s < url.servers + url.server_count; s++) {
 		s->tls = url.tls;

@@ -50,6 +50,9 @@ struct redis_url {
 	const char *name; /* for messages: where the records are, without user and password */
 };
 
+/* "list", "stream" or "channel". */
+const char *redis_structure_name(enum redis_structure structure);
+
 /* Whether the text has one of the three schemes. */
 bool redis_url_is(const char *text);
 

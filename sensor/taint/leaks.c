@@ -5,6 +5,7 @@
 #include "base/lru.h"
 #include "base/oom.h"
 #include "base/timestamp.h"
+#include "base/url.h"
 #include "event/pack.h"
 #include "taint/decompress.h"
 #include "taint/fingerprint_store.h"

@@ -1,6 +1,7 @@
 /* Each log format as --log-format forces it, and "logs" for recognising the format. */
 #include "downstream.h"
 #include "source/logs/format.h"
+#include "source/logs/formats/strayflow.h"
 #include "source/logs/reader.h"
 
 #define MAX_RECORDS 200 /* a compressed file can hold millions */

@@ -55,7 +55,7 @@ static size_t redis_url(struct bytes input)
 	arena_free(&arena);
 	return !err;
 }
-FUZZ_TARGET("redis-url", redis_url, "sensor/redis/url*.c")
+FUZZ_TARGET("redis-url", redis_url, "sensor/redis/url.c sensor/base/url.c")
 
 static size_t syslog_url(struct bytes input)
 {

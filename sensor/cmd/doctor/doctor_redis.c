@@ -8,7 +8,7 @@
 #include "base/timestamp.h"
 #include "daemon/privilege.h"
 #include "redis/client.h"
-#include "redis/url_query.h"
+#include "redis/url.h"
 
 #define TIMEOUT (4 * SECOND)
 

@@ -4,10 +4,12 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/url.h"
 #include "cmd/learn/learn_scope.h"
 #include "cmd/learn/learn_store.h"
 #include "cmd/learn/learn_write.h"
 #include "source/logs/format.h"
+#include "source/logs/formats/strayflow.h"
 
 #define MAX_SHOWN 200 /* bytes of a name in a message */
 

@@ -1,5 +1,6 @@
 #include "cmd/learn/learn_scope.h"
 
+#include "base/url.h"
 #include "enrich/target.h"
 
 /* Adds the pattern in quotes. A missing pattern marks the buffer as failed. */

@@ -67,7 +67,7 @@ static int take(struct reporter *r, struct bytes text, const char **why, struct 
 	return d->failed ? error_no_memory(error) : 0;
 }
 
-static int read_lines(struct reporter *r, struct log_text *text, struct error *error)
+static int read_lines(struct reporter *r, struct text_input *text, struct error *error)
 {
 	struct line_stream lines = { .text = text };
 	struct bytes line;
@@ -88,7 +88,7 @@ static int read_lines(struct reporter *r, struct log_text *text, struct error *e
 static int read_file(void *context, const char *path, struct error *error)
 {
 	struct reporter *r = context;
-	struct log_text text = { 0 };
+	struct text_input text = { 0 };
 	struct input *in;
 
 	if (file_is_same(strcmp(path, "-") == 0 ? "/dev/stdin" : path,
@@ -97,7 +97,7 @@ static int read_file(void *context, const char *path, struct error *error)
 	if (input_open(&in, path, error))
 		return -EIO;
 	report_alerts_note(r->alerts, REPORT_INPUTS, input_name(in));
-	int err = log_text_init(&text, in, error);
+	int err = text_input_init(&text, in, NULL, error);
 
 	if (!err)
 		err = read_lines(r, &text, error);
@@ -107,7 +107,7 @@ static int read_file(void *context, const char *path, struct error *error)
 		r->cut_short = true;
 		err = 0;
 	}
-	log_text_free(&text);
+	text_input_free(&text);
 	input_close(in);
 	return err;
 }

@@ -1,6 +1,7 @@
 #include "output/sink/shard.h"
 
 #include "base/hash.h"
+#include "base/url.h"
 #include "event/event.h"
 
 /* A scalar's text, or the first of an array. Empty, with a NULL `p`, if there is none. */

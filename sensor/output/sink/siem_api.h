@@ -58,9 +58,6 @@ struct siem_kind {
 	            struct error *error);
 };
 
-/* Adds text to a URL, with %XX for all but unreserved characters. */
-void siem_url_escape(struct buffer *out, const char *text);
-
 /* Posts `body` to `address`, and fills `answer` and `json`. `header` may be NULL. */
 int siem_post(struct siem *s, const char *content_type, const char *header, struct error *error);
 /* The server's words, short and without the token. Borrowed until the next call. */

@@ -1,6 +1,7 @@
 #include "output/sink/siem_elastic.h"
 
 #include "base/json_write.h"
+#include "base/url.h"
 #include "output/format/stored.h"
 
 #define DEFAULT_INDEX "logs-strayflow-default" /* which the template in deploy/siem covers */
@@ -24,9 +25,9 @@ static int post(struct siem *s, struct error *error)
 
 	buffer_clear(&s->address);
 	buffer_printf(&s->address, "%s/", s->url.base);
-	siem_url_escape(&s->address, index ? index : DEFAULT_INDEX);
+	url_encode(&s->address, bytes_of(index ? index : DEFAULT_INDEX));
 	buffer_add_text(&s->address, pipeline ? "/_bulk?pipeline=" : "/_bulk");
-	siem_url_escape(&s->address, pipeline ? pipeline : "");
+	url_encode(&s->address, bytes_of(pipeline ? pipeline : ""));
 	return siem_post(s, "Content-Type: application/x-ndjson", NULL, error);
 }
 

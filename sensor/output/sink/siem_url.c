@@ -1,8 +1,7 @@
 /* KIND[+http]://HOST[:PORT][/PREFIX][?NAME=VALUE&...] */
 #include "output/sink/siem_url.h"
 
-#include "base/text.h"
-#include "event/event.h"
+#include "base/url.h"
 #include "output/sink/siem_elastic.h"
 #include "output/sink/siem_splunk.h"
 
@@ -42,27 +41,11 @@ static const struct siem_kind *kind_of(struct bytes scheme, bool *plain)
 	return NULL;
 }
 
-static struct bytes scheme_of(struct bytes text)
-{
-	size_t end = bytes_search(text, BYTES("://"));
-
-	return bytes_first(text, end < text.len ? end : 0);
-}
-
 bool siem_knows(const char *destination)
 {
 	bool plain;
 
-	return kind_of(scheme_of(bytes_of(destination)), &plain);
-}
-
-void siem_url_escape(struct buffer *out, const char *text)
-{
-	for (const uint8_t *p = (const uint8_t *)text; *p; p++)
-		if (ascii_is_letter(*p) || ascii_is_digit(*p) || strchr("-._~", *p))
-			buffer_add_byte(out, *p);
-		else
-			buffer_printf(out, "%%%02X", *p);
+	return kind_of(url_scheme(bytes_of(destination)), &plain);
 }
 
 /* Moves the buffer's text to the arena. */
@@ -86,12 +69,10 @@ static int unknown_parameter(unsigned known, struct error *error)
 	return -EINVAL;
 }
 
-static int parse_parameter(struct siem_url *url, struct arena *arena, struct bytes value,
-                           bool plain, struct error *error)
+static int parse_parameter(struct siem_url *url, struct arena *arena, struct bytes name,
+                           struct bytes value, bool plain, struct error *error)
 {
 	unsigned known = url->kind->parameters | COMMON_PARAMETERS, i = 0;
-	struct bytes name = bytes_split(&value, '=');
-	struct buffer text = { 0 };
 
 	if (bytes_equal(name, BYTES("token")) || bytes_equal(name, BYTES("password")))
 		return error_set(error, -EINVAL,
@@ -104,15 +85,14 @@ static int parse_parameter(struct siem_url *url, struct arena *arena, struct byt
 		return error_set(error, -EINVAL, "%s= needs exactly one value", parameter_names[i]);
 	if (plain && TLS_PARAMETERS >> i & 1)
 		return error_set(error, -EINVAL, "%s= is for TLS; drop +http", parameter_names[i]);
-	text_add_unescaped(&text, value);
-	return (url->values[i] = keep(arena, &text)) ? 0 : error_no_memory(error);
+	url->values[i] = (const char *)url_decode_copy(arena, value).p;
+	return url->values[i] ? 0 : error_no_memory(error);
 }
 
 static int parse(struct siem_url *url, struct arena *arena, struct bytes text, struct error *error)
 {
-	struct bytes scheme = scheme_of(text), query = bytes_after(text, scheme.len + 3);
-	struct bytes path = bytes_split(&query, '?'), host;
-	struct bytes server = bytes_first(path, bytes_find(path, '/'));
+	struct url parts = url_parse(text);
+	struct bytes scheme = parts.scheme, path = parts.path, host, key, value;
 	struct buffer where = { 0 }, base = { 0 }, name = { 0 };
 	uint16_t port = 0;
 	bool plain;
@@ -120,17 +100,16 @@ static int parse(struct siem_url *url, struct arena *arena, struct bytes text, s
 
 	if (!(url->kind = kind_of(scheme, &plain)))
 		return error_set(error, -EINVAL, "it names no SIEM");
-	if (bytes_find(path, '@') < path.len)
+	if (parts.has_login || bytes_find(path, '@') < path.len)
 		return error_set(error, -EINVAL, "it takes no login; " TOKEN_ADVICE);
-	if (!url_split_authority(server, &host, &port) || !host.len)
+	if (!url_split_authority(parts.server, &host, &port) || !host.len)
 		return error_set(error, -EINVAL, "it needs HOST or HOST:PORT");
-	while (!err && query.len)
-		err = parse_parameter(url, arena, bytes_split(&query, '&'), plain, error);
+	while (!err && url_next_parameter(&parts.query, &key, &value))
+		err = parse_parameter(url, arena, key, value, plain, error);
 	if (err)
 		return err;
-	path = bytes_after(path, server.len);
 	path.len -= bytes_ends(path, BYTES("/"));
-	text_add_server(&where, host, port ? port : url->kind->port);
+	url_add_server(&where, host, port ? port : url->kind->port);
 	buffer_add(&where, path);
 	buffer_printf(&base, "%s://%s", plain ? "http" : "https", buffer_text(&where));
 	buffer_printf(&name, "%.*s://%s", BYTES_ARG(scheme), buffer_text(&where));
@@ -146,6 +125,6 @@ int siem_url_parse(struct siem_url *out, struct arena *arena, const char *text, 
 	int err = parse(out, arena, bytes_of(text), error);
 
 	return err == -EINVAL ? error_set(error, err, "bad %.*s:// output: %s",
-	                                  BYTES_ARG(scheme_of(bytes_of(text))), error->text)
+	                                  BYTES_ARG(url_scheme(bytes_of(text))), error->text)
 	                      : err;
 }

@@ -1,7 +1,6 @@
 #include "output/sink/syslog_url.h"
 
-#include "base/text.h"
-#include "event/event.h"
+#include "base/url.h"
 
 #define LOCAL0 16
 #define MIN_SIZE 480      /* what every receiver must take (RFC 5424, 6.1) */
@@ -74,12 +73,10 @@ static const char **tls_member(struct transport_tls_options *tls, struct bytes n
 	return bytes_equal(name, BYTES("server_name")) ? &tls->server_name : NULL;
 }
 
-static int read_parameter(struct syslog_url *url, struct arena *arena, struct bytes value,
-                          struct error *error)
+static int read_parameter(struct syslog_url *url, struct arena *arena, struct bytes name,
+                          struct bytes value, struct error *error)
 {
-	struct bytes name = bytes_split(&value, '=');
 	const char **member = tls_member(&url->tls, name);
-	struct buffer plain = { 0 };
 
 	if (bytes_equal(name, BYTES("facility")))
 		return read_facility(url, value, error);
@@ -96,31 +93,24 @@ static int read_parameter(struct syslog_url *url, struct arena *arena, struct by
 		return refuse(url, error, "%.*s needs syslog+tls://", BYTES_ARG(name));
 	if (!value.len)
 		return refuse(url, error, "%.*s has no value", BYTES_ARG(name));
-	text_add_unescaped(&plain, value);
-	*member = plain.failed ? NULL : arena_text(arena, buffer_bytes(&plain));
-	buffer_free(&plain);
+	*member = (const char *)url_decode_copy(arena, value).p;
 	return *member ? 0 : error_no_memory(error);
 }
 
-static int read_server(struct syslog_url *url, struct arena *arena, struct bytes authority,
+static int read_server(struct syslog_url *url, struct arena *arena, const struct url *parts,
                        struct error *error)
 {
 	struct bytes host;
 	struct buffer name = { 0 };
 
-	if (bytes_ends(authority, BYTES("/")))
-		authority.len--;
-	if (!url_split_authority(authority, &host, &url->port) || !host.len ||
-	    bytes_find(authority, '/') < authority.len ||
-	    (!url->port && bytes_find_last(authority, ':') < authority.len &&
-	     !bytes_ends(authority, BYTES("]"))))
+	if (url_split_server(parts->server, &host, &url->port) || parts->path.len > 1)
 		return refuse(
 			url, error, "%s",
 			"expected HOST, HOST:PORT or [IPV6]:PORT, with a port from 1 to 65535");
 	if (!url->port)
 		url->port = schemes[url->transport].port;
 	buffer_add_text(&name, url->name);
-	text_add_server(&name, host, url->port);
+	url_add_server(&name, host, url->port);
 	url->host = arena_text(arena, host);
 	url->name = name.failed ? NULL : arena_text(arena, buffer_bytes(&name));
 	buffer_free(&name);
@@ -131,10 +121,11 @@ int syslog_url_parse(struct syslog_url *out, struct arena *arena, const char *te
                      struct error *error)
 {
 	struct syslog_url url = { .facility = LOCAL0, .max_size = DEFAULT_SIZE };
-	struct bytes rest = bytes_of(text);
+	struct url parts = url_parse(bytes_of(text));
+	struct bytes name, value;
 
 	for (size_t i = 0; i < COUNT_OF(schemes); i++) {
-		if (bytes_starts_nocase(rest, bytes_of(schemes[i].prefix))) {
+		if (bytes_starts_nocase(bytes_of(text), bytes_of(schemes[i].prefix))) {
 			url.transport = (enum syslog_transport)i;
 			url.name = schemes[i].prefix;
 		}
@@ -143,15 +134,13 @@ int syslog_url_parse(struct syslog_url *out, struct arena *arena, const char *te
 		return error_set(error, -EINVAL,
 		                 "a syslog output is syslog+udp://HOST, syslog+tcp://HOST or "
 		                 "syslog+tls://HOST");
-	rest = bytes_after(rest, strlen(url.name));
 	/* A password may hold a question mark, so an @ after one counts too. */
-	if (bytes_find(rest, '@') < rest.len)
+	if (strchr(text, '@'))
 		return refuse(&url, error, "%s",
 		              "syslog has no user or password; write an @ in a parameter as %40");
-	struct bytes authority = bytes_split(&rest, '?');
-	int err = read_server(&url, arena, authority, error);
-	while (!err && rest.len)
-		err = read_parameter(&url, arena, bytes_split(&rest, '&'), error);
+	int err = read_server(&url, arena, &parts, error);
+	while (!err && url_next_parameter(&parts.query, &name, &value))
+		err = read_parameter(&url, arena, name, value, error);
 	if (!err)
 		*out = url;
 	return err;

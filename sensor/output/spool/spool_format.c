@@ -2,11 +2,16 @@
 
 #include <endian.h>
 
-#include "base/crc.h"
+#include <zlib.h>
 
 #define MARK "\xFFSP"
 #define MARK_BYTES (sizeof(MARK) - 1)
 #define CHECKED_BYTES (SPOOL_HEAD_BYTES - sizeof(uint32_t))
+
+static uint32_t crc_of(struct bytes data)
+{
+	return (uint32_t)crc32_z(0, data.p, data.len);
+}
 
 static void add_le32(struct buffer *out, uint32_t number)
 {

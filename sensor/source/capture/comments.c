@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/text.h"
 #include "base/timestamp.h"
+#include "base/url.h"
 #include "source/capture/process_cache.h"
 
 /*
@@ -139,7 +139,7 @@ static const struct key *key_named(struct bytes name)
 static void take_exact(struct comments *c, enum value which, struct bytes encoded)
 {
 	buffer_clear(&c->exact[which]);
-	text_add_unescaped(&c->exact[which], bytes_trim(encoded));
+	url_decode(&c->exact[which], bytes_trim(encoded));
 	c->values[which] = buffer_bytes(&c->exact[which]);
 }
 

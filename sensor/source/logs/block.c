@@ -12,8 +12,8 @@ struct cut {
 };
 
 /*
- * An object in the first column, after a line that ends in a brace, is inside no valid JSON value,
- * and ends the passing over of a broken one.
+ * A line that ends in '}' and a next one that starts with '{' cannot both be inside one valid JSON
+ * value. The parser also resumes there after a broken object, so a cut there changes nothing.
  */
 static bool between_objects(struct bytes line, struct bytes rest)
 {
@@ -53,18 +53,18 @@ static bool can_cut(const struct log_parser *p)
 
 struct log_block *log_block_cut(struct log_parser *from, struct timestamp_context clock)
 {
-	struct log_text *source = from->stream.text;
+	struct text_input *source = from->stream.text;
 	struct error again; /* a failure comes again when the parser gets there */
 	struct bytes text;
 
 	if (!can_cut(from))
 		return NULL;
 	json_stream_release(&from->stream);
-	(void)log_text_peek(source, MAX_BYTES, &text, &again);
+	(void)text_input_peek(source, MAX_BYTES, &text, &again);
 	struct cut cut = find_cut(from, text);
 	struct log_block *b = cut.length ? calloc(1, sizeof(*b)) : NULL;
-	/* With the next object's brace, a broken one fails in the same words as in the file. */
-	if (!b || log_text_hold(&b->text, bytes_first(text, cut.length + !from->line_format))) {
+	/* JSON takes the next '{' along, so a broken last object gets the same message as uncut. */
+	if (!b || text_input_hold(&b->text, bytes_first(text, cut.length + !from->line_format))) {
 		free(b);
 		return NULL;
 	}
@@ -72,7 +72,7 @@ struct log_block *log_block_cut(struct log_parser *from, struct timestamp_contex
 	b->parser.stream.parser = (struct json_parser){ 0 };
 	b->parser.stream.text = b->parser.lines.text = &b->text;
 	b->clock = clock;
-	log_text_consume(source, cut.length);
+	text_input_consume(source, cut.length);
 	from->stream.line += cut.lines;
 	from->stream.indent = 0;
 	from->lines.number += cut.lines;
@@ -155,7 +155,7 @@ void log_block_free_all(struct log_block *b)
 			record_free(&b->records[i]);
 		free(b->records);
 		json_stream_free(&b->parser.stream);
-		log_text_free(&b->text);
+		text_input_free(&b->text);
 		free(b);
 	}
 }

@@ -10,7 +10,7 @@
 struct log_block {
 	struct log_block *next; /* in the reader's queue, and then among the spent */
 	bool ready;             /* its thread has parsed it, and lets the reader have it */
-	struct log_text text;
+	struct text_input text;
 	struct log_parser parser;
 	struct timestamp_context clock;
 	uint64_t end_line;      /* the first that is not its own */

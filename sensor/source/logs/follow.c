@@ -3,9 +3,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/encoding.h"
 #include "base/log.h"
 #include "base/timestamp.h"
-#include "source/logs/follow_state.h"
+#include "source/logs/follow_files.h"
 
 #define RECORDS_AT_ONCE 512
 #define SCAN_EVERY (250 * MILLISECOND)
@@ -20,6 +21,8 @@ static const struct counter_def counter_defs[] = {
 	                 "followed logs that could not be read, or were beyond the cap" },
 	[LOST] = { "followed_files_lost", COUNTER_LOSS,
 	           "rotated logs whose unread end, if they had one, was not found" },
+	[UNNAMED] = { "followed_files_unnamed", COUNTER_TOTAL,
+	              "followed logs whose events name the pattern, as too many paths are held" },
 };
 
 static int open_reader(struct follower *f, struct tail *t, struct error *error)
@@ -40,6 +43,16 @@ static int open_reader(struct follower *f, struct tail *t, struct error *error)
 	return err;
 }
 
+/* Events may be held long after their file is gone, so they get a path that is never freed. */
+static const char *event_path(struct follower *f, struct tail *t)
+{
+	if (!t->event_path && !(t->event_path = follow_names_keep(&f->names, t->at.path))) {
+		t->event_path = follow_pattern_of(f, t->at.path);
+		counter_add(&f->counters[UNNAMED], 1);
+	}
+	return t->event_path;
+}
+
 static void read_records(struct follower *f, struct tail *t, size_t *budget)
 {
 	struct error error;
@@ -49,6 +62,7 @@ static void read_records(struct follower *f, struct tail *t, size_t *budget)
 	for (; t->reader && *budget; --*budget) {
 		if ((got = log_reader_next(t->reader, &event, &error)) <= 0)
 			break;
+		event->origin.path = event_path(f, t);
 		if (got == LOG_READER_PASSED) {
 			f->options.passed.emit(f->options.passed.context, event);
 			continue;
@@ -92,16 +106,14 @@ static bool waits_for_older(const struct follower *f, const struct tail *t)
 /* A log's history goes with the last of its files. */
 static void end_tail(struct follower *f, struct tail *t)
 {
-	struct name *name = t->name;
+	struct follow_name *name = t->name;
 
 	follow_remove_tail(f, t);
-	for (size_t i = 0; i < f->count; i++)
-		if (f->tails[i].name == name)
-			return;
-	log_history_clear(&name->history);
+	if (!name->files)
+		log_history_clear(&name->history);
 }
 
-/* False if the tail was removed. */
+/* Reads up to `budget` records of one file. False if that file was closed and removed. */
 static bool serve(struct follower *f, struct tail *t, size_t budget)
 {
 	bool whole = follow_look_at(t);
@@ -161,8 +173,11 @@ int follower_open(struct follower **out, const struct follow_options *options, s
 		counters_register(options->reader.counters, counter_defs, COUNT_OF(counter_defs));
 	struct follower *f = counters ? calloc(1, sizeof(*f)) : NULL;
 
-	if (!f)
+	if (!f || follow_names_init(&f->names, MAX_NAMES, MAX_EVENT_PATHS)) {
+		follower_close(f);
 		return error_no_memory(error);
+	}
+	encoding_preload(options->reader.encoding);
 	f->options = *options;
 	f->counters = counters;
 	follow_resume(f);
@@ -177,10 +192,6 @@ void follower_close(struct follower *f)
 		return;
 	while (f->count)
 		follow_remove_tail(f, &f->tails[f->count - 1]);
-	for (struct name *next; f->names; f->names = next) {
-		next = f->names->next;
-		log_history_clear(&f->names->history);
-		free(f->names);
-	}
+	follow_names_free(&f->names);
 	free(f);
 }

@@ -3,18 +3,7 @@
 #define STRAYFLOW_SOURCE_LOGS_FOLLOW_H
 
 #include "base/buffer.h"
-#include "base/ytree.h"
-#include "source/logs/checkpoint.h"
-
-/* All that it points to must outlive the follower. */
-struct follow_options {
-	struct ytree_texts patterns;
-	struct ytree_texts excluded; /* files that are never read: the outputs */
-	struct checkpoint_file checkpoint_file;
-	struct log_reader_options reader;
-	struct event_sink events; /* their paths hold until the follower is closed */
-	struct event_sink passed; /* those before a checkpoint, which an earlier run has handled */
-};
+#include "source/logs/follow_options.h"
 
 struct follower;
 

@@ -1,5 +1,4 @@
-/* Which files a follower has open: by pattern, by checkpoint, and through rotation. */
-#include "source/logs/follow_state.h"
+#include "source/logs/follow_files.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -16,22 +15,15 @@
 #include "privsep/privsep_files.h"
 #include "source/logs/checkpoint.h"
 
-static struct name *name_of(struct follower *f, const char *path)
+/* Counts and warns once for each file, although every scan meets it again. */
+static void refuse(struct follower *f, const char *path, const char *why)
 {
-	struct name *n = f->names;
-	size_t size = strlen(path) + 1;
+	struct follow_name *name = follow_names_get(&f->names, path, false);
 
-	while (n && strcmp(n->path, path) != 0)
-		n = n->next;
-	if (n || !(n = calloc(1, sizeof(*n) + size)))
-		return n;
-	memcpy(n->path, path, size);
-	n->next = f->names;
-	return f->names = n;
-}
-
-static void refuse(struct follower *f, struct name *name, const char *why)
-{
+	if (!name) {
+		f->overflow++;
+		return;
+	}
 	if (name->refused)
 		return;
 	name->refused = true;
@@ -91,23 +83,26 @@ static int open_log(const char *file, struct stat *info, const char **why)
 /* Follows `file` as the log that `from` names, past the records that it counts. */
 static struct tail *add_tail(struct follower *f, const char *file, const struct checkpoint *from)
 {
-	struct name *name = name_of(f, from->path);
 	uint8_t head[CHECKPOINT_HEAD];
 	struct stat info;
 
-	if (!name)
-		return NULL;
 	if (f->count == MAX_FILES) {
-		refuse(f, name, "512 files are followed already; narrow the pattern");
+		refuse(f, from->path, "512 files are followed already; narrow the pattern");
 		return NULL;
 	}
 	const char *why = NULL;
 	int fd = open_log(file, &info, &why);
 	if (fd < 0) {
 		if (why)
-			refuse(f, name, why);
+			refuse(f, from->path, why);
 		return NULL;
 	}
+	struct follow_name *name = follow_names_get(&f->names, from->path, true);
+	if (!name) {
+		close(fd);
+		return NULL;
+	}
+	name->files++;
 	struct tail *t = &f->tails[f->count++];
 	*t = (struct tail){ .at = *from,
 		            .device = info.st_dev,
@@ -135,6 +130,7 @@ void follow_remove_tail(struct follower *f, struct tail *t)
 {
 	follow_close_reader(t);
 	close(t->fd);
+	t->name->files--;
 	memmove(t, t + 1, (size_t)(f->tails + --f->count - t) * sizeof(*t));
 }
 
@@ -224,19 +220,19 @@ static struct tail *find_again(struct follower *f, const struct checkpoint *c)
 	return t;
 }
 
-static bool is_followed(const struct follower *f, const char *path)
+const char *follow_pattern_of(const struct follower *f, const char *path)
 {
 	for (size_t i = 0; i < f->options.patterns.count; i++)
 		if (!fnmatch(f->options.patterns.items[i], path, FNM_PATHNAME) ||
 		    !strcmp(f->options.patterns.items[i], path))
-			return true;
-	return false;
+			return f->options.patterns.items[i];
+	return NULL;
 }
 
 static void restore(void *context, const struct checkpoint *c, int64_t written)
 {
 	(void)written;
-	if (is_followed(context, c->path))
+	if (follow_pattern_of(context, c->path))
 		find_again(context, c);
 }
 
@@ -255,7 +251,7 @@ static void add_missed(void *context, const struct checkpoint *c, int64_t writte
 	struct stat info;
 	glob_t found;
 
-	if (!is_followed(f, c->path))
+	if (!follow_pattern_of(f, c->path))
 		return;
 	list_relatives(c->path, len, &found);
 	if (found.gl_pathc)
@@ -318,29 +314,35 @@ static void take_match(struct follower *f, const char *path)
 
 	if (privsep_stat(path, &info)) {
 		int cause = errno;
-		bool hidden = cause == EACCES || cause == ELOOP || cause == EMLINK;
-		struct name *name = hidden ? name_of(f, path) : NULL;
 
-		if (name)
-			refuse(f, name, explain(cause));
+		if (cause == EACCES || cause == ELOOP || cause == EMLINK)
+			refuse(f, path, explain(cause));
 		return;
 	}
 	struct tail *t = find_tail(f, &info);
 	if (!t && (!S_ISREG(info.st_mode) || is_output(f, path))) {
-		struct name *name = name_of(f, path);
-
-		if (name)
-			refuse(f, name,
-			       S_ISREG(info.st_mode) ? "it is an output of this daemon"
-			                             : "it is no regular file");
+		refuse(f, path,
+		       S_ISREG(info.st_mode) ? "it is an output of this daemon"
+		                             : "it is no regular file");
 		return;
 	}
-	/* An archive holds what was read under another name. */
+	/* A compressed file is a rotated log, whose records were read under the live name. */
 	struct bytes text = bytes_make(path, strlen(path));
 	if (!t && (bytes_ends(text, BYTES(".gz")) || bytes_ends(text, BYTES(".zst"))))
 		return;
 	if (t || (t = add_tail(f, path, &(struct checkpoint){ .path = path })))
 		t->named = true;
+}
+
+/* Files with no remembered name cannot be told apart, so only a rise in their number counts. */
+static void count_overflow(struct follower *f)
+{
+	if (f->overflow && !f->last_overflow)
+		log_warning("%zu more files cannot be followed; narrow the pattern", f->overflow);
+	if (f->overflow > f->last_overflow)
+		counter_add(&f->counters[UNREADABLE], f->overflow - f->last_overflow);
+	f->last_overflow = f->overflow;
+	f->overflow = 0;
 }
 
 void follow_scan(struct follower *f)
@@ -365,5 +367,7 @@ void follow_scan(struct follower *f)
 			counter_add(&f->counters[ROTATIONS], 1);
 		}
 	}
+	follow_names_sweep(&f->names);
+	count_overflow(f);
 	counter_set(&f->counters[FILES], f->count);
 }

@@ -1,9 +1,22 @@
 #include "source/logs/format.h"
 
+#include "source/logs/formats/strayflow.h"
 #include "source/logs/json_stream.h"
 #include "source/logs/line_stream.h"
 
 #define BANNER_LINES 50
+
+/* Strayflow's own output names other formats, so its reader is given the table to search. */
+static void read_own_output(struct record *r, const struct json_node *object)
+{
+	strayflow_format_read(r, object, log_format_named);
+}
+
+const struct log_format log_format_strayflow = {
+	.name = STRAYFLOW_FORMAT_NAME,
+	.recognise = strayflow_format_recognise,
+	.read = read_own_output,
+};
 
 /* Where two could claim a record, the first does. */
 static const struct log_format *const formats[] = {

@@ -34,7 +34,7 @@ static bool is_filler(uint8_t c)
 static int skip_filler(struct json_stream *s, struct bytes *b, struct error *error)
 {
 	for (size_t want = 1;;) {
-		int err = log_text_peek(s->text, want, b, error);
+		int err = text_input_peek(s->text, want, b, error);
 		size_t n = 0;
 
 		for (; n < b->len && is_filler(b->p[n]); n++) {
@@ -43,7 +43,7 @@ static int skip_filler(struct json_stream *s, struct bytes *b, struct error *err
 		}
 		*b = bytes_after(*b, n);
 		bool mark = bytes_starts(*b, BYTES(BOM)); /* of files that were joined */
-		log_text_consume(s->text, n + (mark ? strlen(BOM) : 0));
+		text_input_consume(s->text, n + (mark ? strlen(BOM) : 0));
 		if (b->len && b->len < strlen(BOM) && b->p[0] == (uint8_t)BOM[0] && want == 1)
 			want = strlen(BOM);
 		else if (mark || (n && !b->len))
@@ -54,13 +54,13 @@ static int skip_filler(struct json_stream *s, struct bytes *b, struct error *err
 }
 
 /* How far a broken object has been passed over. */
-struct wreck {
+struct broken_object {
 	size_t depth;
 	bool in_string, escaped;
 };
 
 /* Whether the byte closes the object. */
-static bool ends_wreck(struct wreck *w, uint8_t c)
+static bool ends_broken_object(struct broken_object *w, uint8_t c)
 {
 	bool escaped = w->escaped;
 
@@ -71,20 +71,20 @@ static bool ends_wreck(struct wreck *w, uint8_t c)
 }
 
 /* Stops at the line's end, or where `w` (which may be NULL) closes. Returns 1 for the latter. */
-static int skip_line(struct json_stream *s, struct wreck *w, struct error *error)
+static int skip_line(struct json_stream *s, struct broken_object *w, struct error *error)
 {
 	for (;;) {
 		struct bytes b;
-		int err = log_text_peek(s->text, 1, &b, error);
+		int err = text_input_peek(s->text, 1, &b, error);
 		size_t end = bytes_find(b, '\n');
 
 		for (size_t i = 0; w && i < end; i++) {
-			if (ends_wreck(w, b.p[i])) {
-				log_text_consume(s->text, i + 1);
+			if (ends_broken_object(w, b.p[i])) {
+				text_input_consume(s->text, i + 1);
 				return 1;
 			}
 		}
-		log_text_consume(s->text, end);
+		text_input_consume(s->text, end);
 		if (end < b.len || !b.len)
 			return err;
 	}
@@ -97,7 +97,7 @@ static int skip_line(struct json_stream *s, struct wreck *w, struct error *error
 static void skip_broken(struct json_stream *s, bool was_object, struct error *error)
 {
 	size_t indent = s->indent;
-	struct wreck w = { 0 };
+	struct broken_object w = { 0 };
 	struct bytes b;
 
 	while (!skip_line(s, was_object ? &w : NULL, error) && was_object &&
@@ -120,7 +120,7 @@ static int parse_object(struct json_stream *s, struct bytes b, struct json_item 
 			break;
 		/* Asking for one more byte keeps a pipe prompt; for a large object, it would be
 		 * slow. */
-		int err = log_text_peek(s->text, had < (64 << 10) ? had + 1 : had * 2, &b, error);
+		int err = text_input_peek(s->text, had < (64 << 10) ? had + 1 : had * 2, &b, error);
 		if (b.len == had && err)
 			return err;
 		if (b.len == had)
@@ -137,7 +137,7 @@ static int parse_object(struct json_stream *s, struct bytes b, struct json_item 
 
 void json_stream_release(struct json_stream *s)
 {
-	log_text_consume(s->text, s->pending);
+	text_input_consume(s->text, s->pending);
 	s->pending = 0;
 }
 

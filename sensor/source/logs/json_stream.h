@@ -3,13 +3,13 @@
 #define STRAYFLOW_SOURCE_LOGS_JSON_STREAM_H
 
 #include "base/json.h"
-#include "source/logs/text.h"
+#include "base/text_input.h"
 
 #define JSON_STREAM_MAX_RECORD ((size_t)4 << 20)
 
 /* Start with { .text = ..., .line = 1 }. */
 struct json_stream {
-	struct log_text *text;
+	struct text_input *text;
 	uint64_t line;
 	size_t indent;  /* bytes since the line began, while they are all blank */
 	size_t pending; /* the last object, which is consumed when the next is asked for */

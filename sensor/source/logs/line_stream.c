@@ -25,7 +25,7 @@ int line_stream_next(struct line_stream *s, struct bytes *line, struct error *er
 {
 	for (size_t searched = 0;;) {
 		struct bytes b;
-		int err = log_text_peek(s->text, searched + 1, &b, error);
+		int err = text_input_peek(s->text, searched + 1, &b, error);
 		size_t end = searched + find_break(s, bytes_after(b, searched));
 		bool ended = b.len <= searched;
 
@@ -34,10 +34,10 @@ int line_stream_next(struct line_stream *s, struct bytes *line, struct error *er
 		s->overlong |= end > LINE_STREAM_MAX;
 		if (end >= b.len && !ended) {
 			searched = s->overlong ? 0 : b.len;
-			log_text_consume(s->text, b.len - searched);
+			text_input_consume(s->text, b.len - searched);
 			continue;
 		}
-		log_text_consume(s->text, end + (end < b.len));
+		text_input_consume(s->text, end + (end < b.len));
 		s->number++;
 		*line = s->overlong ? bytes_make(NULL, 0) : line_stream_tidy(bytes_first(b, end));
 		s->overlong = false;

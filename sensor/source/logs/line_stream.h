@@ -2,19 +2,19 @@
 #ifndef STRAYFLOW_SOURCE_LOGS_LINE_STREAM_H
 #define STRAYFLOW_SOURCE_LOGS_LINE_STREAM_H
 
-#include "source/logs/text.h"
+#include "base/text_input.h"
 
 #define LINE_STREAM_MAX ((size_t)1 << 20)
 
 /* Start with { .text = ... }. */
 struct line_stream {
-	struct log_text *text;
+	struct text_input *text;
 	uint64_t number; /* of the last line */
-	bool overlong;   /* the line under way is, and is being passed over */
+	bool overlong;   /* the present line is too long, and is being skipped */
 	bool bare_cr;    /* a carriage return ends a line too */
 };
 
-/* Without the mark that joined files have inside, a crash's zero bytes, and carriage returns. */
+/* Strips the byte-order mark inside joined files, a crash's zero bytes, and carriage returns. */
 struct bytes line_stream_tidy(struct bytes line);
 /* Whether a text that starts so has its lines ended by carriage returns alone. */
 bool line_stream_has_bare_cr(struct bytes start);

@@ -1,4 +1,4 @@
-/* Turns a log's text into records, once its format is known. It counts and says nothing. */
+/* Turns a log's text into records, once its format is known. It neither counts nor logs. */
 #ifndef STRAYFLOW_SOURCE_LOGS_PARSER_H
 #define STRAYFLOW_SOURCE_LOGS_PARSER_H
 

@@ -11,7 +11,7 @@
 
 #define PROBLEMS_SHOWN 5
 #define LOOK_AT_MOST ((size_t)256 << 10)
-#define RECORDS_BETWEEN_TRIES 256 /* to cut a block, after one that failed */
+#define RECORDS_BETWEEN_TRIES 256 /* to cut a block, after a try that found no place */
 #define MAX_BLIND_SPOTS 8
 
 enum {
@@ -35,7 +35,7 @@ static const struct counter_def counter_defs[] = {
 struct log_reader {
 	struct input *input;
 	struct log_parser parser;
-	const char *blind_spots[MAX_BLIND_SPOTS]; /* those that were said */
+	const char *blind_spots[MAX_BLIND_SPOTS]; /* those that a warning has named */
 	struct bytes time_field;
 	struct counter *counters;
 	bool quiet, time_reported, year_reported;
@@ -43,7 +43,7 @@ struct log_reader {
 	uint64_t last_line;
 	struct log_position resume;
 	struct year year;
-	struct log_text text;
+	struct text_input text;
 	struct record record;
 	struct log_block *queue; /* cut from the text, so they come before what is left of it */
 	unsigned queued;
@@ -94,6 +94,12 @@ static bool choose_format(struct log_reader *r, struct bytes start, bool ended)
 	return found;
 }
 
+/* ASCII in UTF-16 has a zero in every other byte. A crash leaves zeroes too, but in a run. */
+static bool has_alternate_zeroes(struct bytes b)
+{
+	return b.len >= 4 && !b.p[0] == !b.p[2] && !b.p[1] == !b.p[3] && !b.p[0] != !b.p[1];
+}
+
 /* Waits for no more of a pipe than it takes to decide. */
 static int recognise(struct log_reader *r, struct error *error)
 {
@@ -103,7 +109,12 @@ static int recognise(struct log_reader *r, struct error *error)
 
 	do {
 		had = start.len;
-		err = log_text_peek(&r->text, had + 1, &start, error);
+		err = text_input_peek(&r->text, had + 1, &start, error);
+		if (has_alternate_zeroes(start))
+			return error_set(error, -EINVAL,
+			                 "%s: every other byte is zero; if it is UTF-16 with no "
+			                 "byte-order mark, give --encoding UTF-16%s",
+			                 input_name(r->input), start.p[0] ? "LE" : "BE");
 		if (choose_format(r, start,
 		                  !err && (start.len == had || start.len >= LOOK_AT_MOST)))
 			return 0;
@@ -163,7 +174,8 @@ int log_reader_open(struct log_reader **out, struct input *input,
 	r->record.clock = (struct timestamp_context){ options->local_time, options->year,
 		                                      last_written(input_path(input)) };
 	r->counters = counters_register(options->counters, counter_defs, COUNT_OF(counter_defs));
-	int err = r->counters ? log_text_init(&r->text, input, error) : error_no_memory(error);
+	int err = r->counters ? text_input_init(&r->text, input, options->encoding, error)
+	                      : error_no_memory(error);
 	if (err || (err = recognise(r, error)) || (err = open_state(r, error))) {
 		log_reader_close(r);
 		return err;
@@ -182,7 +194,7 @@ void log_reader_close(struct log_reader *r)
 	record_free(&r->record);
 	log_block_free_all(r->queue);
 	json_stream_free(&r->parser.stream);
-	log_text_free(&r->text);
+	text_input_free(&r->text);
 	free(r);
 }
 

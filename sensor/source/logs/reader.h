@@ -6,6 +6,7 @@
 #include "base/counters.h"
 #include "base/input.h"
 #include "event/event.h"
+#include "source/logs/history.h"
 #include "source/logs/rotation.h"
 
 /* Records are counted, not bytes: headers and open records make sense only from the start. */

@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "base/timestamp.h"
 #include "event/event.h"
-#include "source/logs/rotation.h"
+#include "source/logs/history.h"
 
 /* Fields beyond these limits are left out, and counted. */
 #define RECORD_MAX_FIELDS 16384
@@ -14,7 +14,7 @@
 
 #define RECORD_NAME_MARKS 128
 
-/* The native fields from the first to the last with some mark. */
+/* The range of native fields in which all names of one mark lie. A mark is a small hash. */
 struct record_span {
 	uint16_t first, end;
 };
@@ -28,11 +28,11 @@ struct record {
 	struct log_history *history;                 /* set by the reader; may be NULL */
 	bool skip;           /* it is no record, but a header or a part of one */
 	const char *problem; /* why it cannot be read; a constant */
-	const char *blind;   /* what the log cannot show, and the fix; a constant, said once */
+	const char *blind;   /* what the log cannot show, and the fix; a constant, warned of once */
 	bool year_guessed;
 	struct bytes yearless; /* the text of its time, if the clock's year completed that */
 	size_t dropped;
-	bool forgot_process;   /* to make room for its own */
+	bool forgot_process;   /* the history dropped a process to make room for this one's */
 	struct bytes bad_time; /* the first text that should have been a time, and was not */
 	enum timestamp_reading bad_time_reading;
 };

@@ -1,14 +1,7 @@
 #include "source/logs/rotation.h"
 
-#include "source/logs/formats/audit.h"
-
 #define DATE_DIGITS 8
 #define MAX_NUMBER_DIGITS 4
-
-void log_history_clear(struct log_history *h)
-{
-	audit_forget_processes(&h->processes);
-}
 
 static size_t count_digits(struct bytes text)
 {

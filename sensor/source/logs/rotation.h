@@ -1,17 +1,8 @@
-/* The files that rotation makes of one log: their names, and what they tell each other. */
+/* The names of the files that rotation makes of one log. */
 #ifndef STRAYFLOW_SOURCE_LOGS_ROTATION_H
 #define STRAYFLOW_SOURCE_LOGS_ROTATION_H
 
 #include "base/bytes.h"
-#include "base/table.h"
-
-/* What a log's earlier files told, and its later ones need. Start with all zeroes. */
-struct log_history {
-	struct table processes; /* auditd's */
-};
-
-/* It can be used again afterwards. */
-void log_history_clear(struct log_history *h);
 
 /* The live log's path: a.log for a.log.2.gz, for a.log-20260310 and for itself. */
 struct bytes rotation_live_path(const char *path);

@@ -1,7 +1,7 @@
 #include "source/logs/year.h"
 
 #define DAY (86400 * SECOND)
-/* A step further back than this is one into the next year; and forward, a straggler's. */
+/* Between two records, a longer step back means a new year; forward, a late record of the last. */
 #define MOST_BACK (270 * DAY)
 #define MOST_FORWARD (330 * DAY)
 

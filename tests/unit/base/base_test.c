@@ -127,10 +127,10 @@ static void hostile_text_stays_text(void **state)
 	json_string(&w, BYTES(HOSTILE));
 	json_number(&w, -1);
 	json_end_array(&w);
-	assert_string_equal(
-		buffer_text(&out),
-		"[\"\\\"\\\\\\n\\u001b[2J\\u009b\\u202e\\\\xc0\\\\xaf\\\\xed\\\\xa0\\\\x80 "
-		"\xc3\xa9\\\\xc3\",-1]");
+	assert_string_equal(buffer_text(&out),
+	                    "[\"\\\"\\\\\\n\\u001b[2J\\u009b\\u202e\\uFFFD\\\\xc0\\uFFFD\\\\xaf"
+	                    "\\uFFFD\\\\xed\\uFFFD\\\\xa0\\uFFFD\\\\x80 "
+	                    "\xc3\xa9\\uFFFD\\\\xc3\",-1]");
 	buffer_free(&out);
 }
 

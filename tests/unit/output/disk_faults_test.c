@@ -11,9 +11,7 @@
 #include <stdlib.h>
 #include <sys/uio.h>
 #include <unistd.h>
-#include <zlib.h>
 
-#include "base/crc.h"
 #include "base/file.h"
 #include "output/sink/output.h"
 #include "output/spool/spool.h"
@@ -197,19 +195,6 @@ static void a_record_too_large_for_the_spool_keeps_no_other_from_it(void **state
 	assert_int_equal(counters_get(r->counters, "spool_records"), 1);
 }
 
-static void the_checksum_is_zlibs_at_every_length_and_alignment(void **state)
-{
-	uint8_t data[600];
-
-	(void)state;
-	for (size_t i = 0; i < sizeof(data); i++)
-		data[i] = (uint8_t)(i * i * 2654435761u >> 13);
-	for (size_t from = 0; from < 16; from++)
-		for (size_t len = 0; from + len <= sizeof(data); len++)
-			assert_int_equal(crc_of(bytes_make(data + from, len)),
-			                 crc32_z(0, data + from, len));
-}
-
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -218,7 +203,6 @@ int main(void)
 		TEST(what_a_failed_sync_covered_is_never_called_safe),
 		TEST(a_stalled_disk_blocks_no_caller),
 		TEST(a_record_too_large_for_the_spool_keeps_no_other_from_it),
-		cmocka_unit_test(the_checksum_is_zlibs_at_every_length_and_alignment),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

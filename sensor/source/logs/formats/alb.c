@@ -1,7 +1,7 @@
 /* The access log of AWS's Application Load Balancer. Its columns have grown over the years. */
-#include "source/logs/format.h"
 #include "source/logs/formats/columns.h"
 #include "source/logs/formats/convert.h"
+#include "source/logs/formats/log_format.h"
 
 #define COLUMNS                                                                                    \
 	"type time elb client target request_processing_time target_processing_time "              \

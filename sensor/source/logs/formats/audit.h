@@ -2,7 +2,6 @@
 #ifndef STRAYFLOW_SOURCE_LOGS_FORMATS_AUDIT_H
 #define STRAYFLOW_SOURCE_LOGS_FORMATS_AUDIT_H
 
-#include "base/table.h"
 #include "source/logs/record.h"
 
 /* [node=NODE] type=TYPE msg=audit(STAMP): BODY */
@@ -25,10 +24,9 @@ bool audit_arch_known(struct bytes arch);
 
 /*
  * Makes a record whose fields are added a process or connection event, if it is one, and gives it
- * its process. `processes` starts zeroed, and holds what earlier events told. Returns a reference
+ * its process. `history` holds what earlier events told. Returns a reference
  * to the process, which the event borrows from, or NULL.
  */
-struct process *audit_convert(struct record *r, struct table *processes);
-void audit_forget_processes(struct table *processes);
+struct process *audit_convert(struct record *r, struct log_history *history);
 
 #endif

@@ -47,11 +47,6 @@ static void release(struct table_node *node)
 	free(k);
 }
 
-void audit_forget_processes(struct table *processes)
-{
-	table_free(processes, release);
-}
-
 static uint64_t hash_of(const struct table *t, uint64_t host, uint32_t pid)
 {
 	return host ^ table_hash(t, bytes_make(&pid, sizeof(pid)));
@@ -278,8 +273,11 @@ static void convert_bare_arguments(struct record *r)
 		event_set_number(&r->event, FIELD_PROCESS_TRUNCATED, true);
 }
 
-struct process *audit_convert(struct record *r, struct table *processes)
+struct process *audit_convert(struct record *r, struct log_history *history)
 {
+	struct table *processes = &history->processes;
+
+	history->release = release;
 	const struct bytes call = BYTES("SYSCALL");
 	bool is_exec = convert_value(r, BYTES("argc")).p ||
 	               (bytes_starts(convert_value(r, call), BYTES("execve")) &&

@@ -1,6 +1,6 @@
 /* auditd's log, raw or enriched. The records of an event share a stamp, and may interleave. */
-#include "source/logs/format.h"
 #include "source/logs/formats/audit.h"
+#include "source/logs/formats/log_format.h"
 
 #define MAX_OPEN 128
 #define MAX_EVENT_BYTES ((size_t)256 << 10)
@@ -21,7 +21,7 @@ struct assembly {
 	struct open_event open[MAX_OPEN]; /* oldest first; those past `count` keep only memory */
 	size_t count;
 	struct log_history own; /* unless the reader gives one */
-	struct process *held;   /* the last event's, which another file's reader may forget */
+	struct process *held;   /* keeps the last event's process alive, as the history is shared */
 };
 
 static bool recognise_line(struct bytes text)
@@ -29,7 +29,7 @@ static bool recognise_line(struct bytes text)
 	return audit_line_parse(text, &(struct audit_line){ 0 });
 }
 
-/* The line's event, or NULL. It also ends those that their host has left behind. */
+/* The open event that the line belongs to, or NULL. It also ends that host's timed-out ones. */
 static struct open_event *find_event(struct assembly *a, const struct audit_line *line)
 {
 	struct open_event *found = NULL;
@@ -62,7 +62,7 @@ static struct open_event *start_event(struct assembly *a, const struct audit_lin
 	return o;
 }
 
-/* What a program reports is one record, and no mark ends it. */
+/* An event from user space is a single record, with no EOE after it. */
 static bool stands_alone(const struct audit_line *line)
 {
 	return bytes_starts(line->type, BYTES("DAEMON_")) ||
@@ -81,7 +81,7 @@ static void add_line(struct open_event *o, const struct audit_line *line, struct
 	}
 	o->has_call |= is_call;
 	o->has_title |= bytes_equal(line->type, BYTES("PROCTITLE"));
-	/* The kernel writes the title last, and ausearch the call. */
+	/* The kernel writes PROCTITLE last, and ausearch writes SYSCALL last. */
 	o->complete |= (o->has_call && o->has_title) || (!o->has_call && stands_alone(line));
 }
 
@@ -106,7 +106,7 @@ static void read_line(struct record *r, void *state, struct bytes text)
 	add_line(o ? o : start_event(a, &line, r->event.origin.record), &line, text);
 }
 
-/* With no room for another, the oldest goes as it is. */
+/* When all places for open events are taken, the oldest is given incomplete. */
 static bool take_complete(struct record *r, void *state, bool ending)
 {
 	struct assembly *a = state;
@@ -128,7 +128,7 @@ static bool take_complete(struct record *r, void *state, bool ending)
 	r->dropped += o.dropped + o.lines.failed;
 	audit_add_fields(r, bytes_after(buffer_bytes(&o.lines), o.node_len));
 	process_release(a->held);
-	a->held = audit_convert(r, &(r->history ? r->history : &a->own)->processes);
+	a->held = audit_convert(r, r->history ? r->history : &a->own);
 	return true;
 }
 

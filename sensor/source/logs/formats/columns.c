@@ -28,7 +28,7 @@ static bool is_blank(uint8_t c)
 	return c == ' ' || c == '\t';
 }
 
-/* A closer counts only at the end of a word, since not every writer escapes those inside. */
+/* A closing quote or bracket counts only at a word's end: not all writers escape inner ones. */
 static size_t find_closer(struct bytes b, uint8_t closer)
 {
 	for (size_t at = 0; (at += bytes_find(bytes_after(b, at), closer)) < b.len; at++) {

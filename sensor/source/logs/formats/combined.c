@@ -1,8 +1,8 @@
 /* The combined and common access logs of nginx and Apache, with or without a virtual host in front.
  */
-#include "source/logs/format.h"
 #include "source/logs/formats/columns.h"
 #include "source/logs/formats/convert.h"
+#include "source/logs/formats/log_format.h"
 
 /* What stands before the date, which is the first word in brackets with a request behind it. */
 static size_t find_date(struct bytes line)

@@ -1,5 +1,7 @@
 #include "source/logs/formats/convert.h"
 
+#include "base/url.h"
+
 struct bytes convert_value(const struct record *r, struct bytes name)
 {
 	const struct native *n = record_find(r, name);
@@ -29,13 +31,11 @@ void convert_fields(struct record *r, const struct conversion *table, size_t cou
 
 void convert_endpoint(struct record *r, struct bytes text, enum field ip, enum field port)
 {
-	size_t colon = bytes_find_last(text, ':');
-	struct bytes address = bytes_first(text, colon);
+	struct bytes address, number;
 
-	if (bytes_starts(address, BYTES("[")) && bytes_ends(address, BYTES("]")))
-		address = bytes_first(bytes_after(address, 1), address.len - 2);
+	url_split_endpoint(text, &address, &number);
 	if (event_parse_field(&r->event, ip, address))
-		event_parse_field(&r->event, port, bytes_after(text, colon + 1));
+		event_parse_field(&r->event, port, number);
 }
 
 static struct bytes transport_name(struct bytes text)

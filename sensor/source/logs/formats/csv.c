@@ -1,7 +1,7 @@
 /* CSV with a header (RFC 4180), separated by commas, semicolons, tabs or bars. */
-#include "source/logs/format.h"
 #include "source/logs/formats/columns.h"
 #include "source/logs/formats/convert.h"
+#include "source/logs/formats/log_format.h"
 #include "source/logs/line_stream.h"
 
 #define MAX_NAME 80

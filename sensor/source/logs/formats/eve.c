@@ -1,6 +1,6 @@
 /* Suricata's EVE. Its alert and fileinfo records repeat a request, so only event_type decides. */
-#include "source/logs/format.h"
 #include "source/logs/formats/convert.h"
+#include "source/logs/formats/log_format.h"
 
 static bool recognise(const struct json_node *object)
 {

@@ -3,7 +3,7 @@
  * System, EventData and UserData.* are fields, without spaces, and an attribute of an element is
  * ELEMENT_ATTRIBUTE, as in Provider_Name.
  */
-#include "source/logs/format.h"
+#include "source/logs/formats/log_format.h"
 #include "source/logs/formats/sysmon.h"
 
 static bool recognise(const struct json_node *object)

@@ -1,5 +1,5 @@
 /* Any JSON object. Nested keys are joined with dots. */
-#include "source/logs/format.h"
+#include "source/logs/formats/log_format.h"
 
 static void read_object(struct record *r, const struct json_node *object)
 {

@@ -1,7 +1,8 @@
 /* Squid's native access log. */
-#include "source/logs/format.h"
+#include "base/url.h"
 #include "source/logs/formats/columns.h"
 #include "source/logs/formats/convert.h"
+#include "source/logs/formats/log_format.h"
 
 #define COLUMNS "timestamp elapsed client result bytes method url user hierarchy type"
 

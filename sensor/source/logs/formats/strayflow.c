@@ -1,9 +1,8 @@
 /* Strayflow's own ECS output, read by the paths of event/fields.def. */
-#include "source/logs/format.h"
+#include "source/logs/formats/strayflow.h"
+#include "source/logs/formats/log_format.h"
 
-#define FORMAT_NAME "strayflow"
-
-/* What enrichment makes anew, by today's tables. */
+/* The fields that enrichment derives again, with the knowledge tables now loaded. */
 static const char *const derived[] = { "strayflow.target.", "strayflow.service.",
 	                               "strayflow.metadata.", "strayflow.encoded." };
 
@@ -23,9 +22,9 @@ static struct bytes text_at(const struct json_node *object, const char *path)
 	                                                                  : bytes_make(NULL, 0);
 }
 
-static bool recognise(const struct json_node *object)
+bool strayflow_format_recognise(const struct json_node *object)
 {
-	return bytes_equal(text_at(object, "event.module"), BYTES(FORMAT_NAME));
+	return bytes_equal(text_at(object, "event.module"), BYTES(STRAYFLOW_FORMAT_NAME));
 }
 
 /* A redirect is known only from a response, which no document holds. */
@@ -96,13 +95,14 @@ static void add_first_request(struct event *e, const struct json_node *object)
 		event_set_text(e, FIELD_FIRST_REQUEST, BYTES(""));
 }
 
-/* An event is routed as its first source's was. */
-static void restore_source(struct record *r, const struct json_node *object)
+/* An event read back goes to the same rules as when it was first seen. */
+static void restore_source(struct record *r, const struct json_node *object,
+                           log_format_find_fn *find)
 {
 	struct event *e = &r->event;
 	struct bytes name = text_at(object, "strayflow.format");
 	const char *text = name.len ? arena_text(&e->arena, name) : NULL;
-	const struct log_format *format = text ? log_format_named(text) : NULL;
+	const struct log_format *format = text ? find(text) : NULL;
 
 	if (format)
 		e->format = format->name;
@@ -114,7 +114,7 @@ static void restore_source(struct record *r, const struct json_node *object)
 			event_text_is(e, FIELD_DNS_TYPE, "answer") ? STAGE_RESPONSE : STAGE_REQUEST;
 }
 
-static void read_event(struct record *r, const struct json_node *object)
+static void read_event(struct record *r, const struct json_node *object, log_format_find_fn *find)
 {
 	struct event *e = &r->event;
 
@@ -125,7 +125,7 @@ static void read_event(struct record *r, const struct json_node *object)
 	record_add_members(r, node_at(object, "strayflow.fields"));
 	add_unwritten(e);
 	add_first_request(e, object);
-	restore_source(r, object);
+	restore_source(r, object, find);
 }
 
 /*
@@ -139,23 +139,21 @@ static void read_alert(struct record *r, const struct json_node *object)
 	record_add_members(r, object);
 }
 
-static void read_document(struct record *r, const struct json_node *object)
+void strayflow_format_read(struct record *r, const struct json_node *object,
+                           log_format_find_fn *find)
 {
 	if (bytes_equal(text_at(object, "event.kind"), BYTES("alert")))
 		read_alert(r, object);
 	else
-		read_event(r, object);
+		read_event(r, object, find);
 	if (!node_at(object, "strayflow.time_missing"))
 		record_set_time(r, text_at(object, "@timestamp"));
 }
 
-const struct log_format log_format_strayflow = { .name = FORMAT_NAME,
-	                                         .recognise = recognise,
-	                                         .read = read_document };
-
 bool log_format_unpack_alert(const struct event *record, struct event *out)
 {
-	if (record->format != log_format_strayflow.name || record->stage != STAGE_RESPONSE)
+	if (!bytes_equal(bytes_of(record->format), BYTES(STRAYFLOW_FORMAT_NAME)) ||
+	    record->stage != STAGE_RESPONSE)
 		return false;
 	const struct native *n = event_native(record, BYTES("event.action"));
 

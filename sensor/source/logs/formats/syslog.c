@@ -159,7 +159,7 @@ void syslog_read_entry(struct record *r, const struct syslog_entry *entry)
 
 static void read_line(struct record *r, void *state, struct bytes line)
 {
-	/* A sender cannot colour a line's start, so a viewer did. Other lines keep their codes. */
+	/* Only a viewer can colour a line's start, so only such lines lose their codes. */
 	uint8_t *plain =
 		bytes_starts(line, COLOUR_START) ? arena_alloc(&r->event.arena, line.len) : NULL;
 

@@ -2,7 +2,7 @@
 #ifndef STRAYFLOW_SOURCE_LOGS_FORMATS_SYSLOG_H
 #define STRAYFLOW_SOURCE_LOGS_FORMATS_SYSLOG_H
 
-#include "source/logs/format.h"
+#include "source/logs/formats/log_format.h"
 
 /* Each part but the message may be empty. */
 struct syslog_entry {

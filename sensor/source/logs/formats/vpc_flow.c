@@ -1,7 +1,7 @@
 /* AWS VPC flow logs: the default columns, or those that a header names. */
-#include "source/logs/format.h"
 #include "source/logs/formats/columns.h"
 #include "source/logs/formats/convert.h"
+#include "source/logs/formats/log_format.h"
 
 #define DEFAULT_COLUMNS                                                                            \
 	"version account-id interface-id srcaddr dstaddr srcport dstport protocol packets bytes "  \

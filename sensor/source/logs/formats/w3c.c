@@ -1,8 +1,8 @@
 /* The W3C extended log of IIS, proxies and CloudFront. #Fields names the columns, and may change.
  */
-#include "source/logs/format.h"
 #include "source/logs/formats/columns.h"
 #include "source/logs/formats/convert.h"
+#include "source/logs/formats/log_format.h"
 
 #define DATE_LENGTH (sizeof("2026-01-01") - 1)
 

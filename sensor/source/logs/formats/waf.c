@@ -1,6 +1,6 @@
 /* AWS WAF's log of the requests that it saw. */
-#include "source/logs/format.h"
 #include "source/logs/formats/convert.h"
+#include "source/logs/formats/log_format.h"
 
 static bool recognise(const struct json_node *object)
 {

@@ -2,8 +2,8 @@
  * Windows events as Winlogbeat ships them, before or after Elastic's ingest pipeline. Each field
  * keeps its own name, and also gets the one that Sigma's rules use.
  */
-#include "source/logs/format.h"
 #include "source/logs/formats/convert.h"
+#include "source/logs/formats/log_format.h"
 #include "source/logs/formats/sysmon.h"
 
 struct alias {

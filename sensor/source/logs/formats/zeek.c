@@ -1,9 +1,9 @@
 /* Zeek's logs, tab-separated or as JSON. conn, http, dns and ssl become the sensor's events. */
 #include <stdio.h>
 
-#include "source/logs/format.h"
 #include "source/logs/formats/columns.h"
 #include "source/logs/formats/convert.h"
+#include "source/logs/formats/log_format.h"
 
 #define MAX_PATH 64
 #define MAX_MARK 64
@@ -201,7 +201,7 @@ static void read_line(struct record *r, void *state, struct bytes line)
 		read_header(z, r, bytes_trim(line));
 		return;
 	}
-	/* Where a mark is no text at all, a row may end in a separator. */
+	/* If the log writes unset or empty values as nothing, a row may end in a separator. */
 	if (z->unset[0] && z->empty[0])
 		line = bytes_trim(line);
 	for (bool more = line.len; more && count < z->columns.count; count++) {

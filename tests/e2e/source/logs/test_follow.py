@@ -193,6 +193,34 @@ def test_files_beyond_the_cap_are_counted(follow, scratch):
     assert (daemon.stats["followed_files"], daemon.stats["followed_files_unreadable"]) == (512, 2)
 
 
+def test_refused_files_beyond_the_cap_on_names_are_counted_once(follow, log, scratch):
+    for n in range(4100):
+        os.mkfifo(scratch / f"{n}.log")
+    daemon = follow(pattern=scratch / "*.log")
+    append(log, requests(1))
+    wait_for_records(daemon, 1)
+    daemon.stop()
+    assert daemon.stats["followed_files_unreadable"] == 4100
+    assert daemon.stderr.count("4 more files cannot be followed") == 1
+
+
+def test_a_confined_daemon_converts_late_files_and_resumes_them(follow, log, scratch):
+    def paths(daemon, count):
+        wait_for_records(daemon, count)
+        return sorted(d["url"]["path"] for d in records(daemon.stop()))
+
+    options = "--encoding", "euc-jp"
+    first = follow(*options, pattern=scratch / "*.log")
+    data = requests("日", "本").encode("euc-jp")
+    cut = data.index("本".encode("euc-jp")) + 1
+    append(log, data[:cut])
+    append(scratch / "marked.log", requests("ü").encode("utf-16"))
+    assert paths(first, 2) == ["/ü", "/日"]
+    second = follow(*options, pattern=scratch / "*.log")
+    append(log, data[cut:])
+    assert paths(second, 1) == ["/本"]
+
+
 def test_a_second_daemon_on_one_state_folder_is_refused(follow, strayflow, log, scratch):
     follow()
     options = ("--no-capture", "--follow", log, "--state-dir", scratch / "state")

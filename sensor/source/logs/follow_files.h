@@ -1,31 +1,29 @@
-/* What the two halves of a follower share: follow_files.c finds the files, follow.c reads them. */
-#ifndef STRAYFLOW_SOURCE_LOGS_FOLLOW_STATE_H
-#define STRAYFLOW_SOURCE_LOGS_FOLLOW_STATE_H
+/* Which files a follower has open: by pattern, by checkpoint, and through rotation. */
+#ifndef STRAYFLOW_SOURCE_LOGS_FOLLOW_FILES_H
+#define STRAYFLOW_SOURCE_LOGS_FOLLOW_FILES_H
 
 #include <sys/types.h>
 
-#include "source/logs/follow.h"
+#include "source/logs/follow_names.h"
+#include "source/logs/follow_options.h"
 
 #define MAX_FILES 512
+#define MAX_NAMES 4096        /* of files that are open or refused at one time */
+#define MAX_EVENT_PATHS 65536 /* of all files that have given an event */
 
 enum {
 	FILES,
 	ROTATIONS,
 	UNREADABLE,
-	LOST
+	LOST,
+	UNNAMED
 };
 
-/* Events borrow their path, so names stay when their files go. */
-struct name {
-	struct name *next;
-	struct log_history history;
-	bool refused; /* that was said, and it has not been opened since */
-	char path[];
-};
-
+/* One open file of a log. */
 struct tail {
 	struct checkpoint at;
-	struct name *name;
+	struct follow_name *name;
+	const char *event_path; /* what its events name as their input; NULL before the first */
 	dev_t device;
 	int fd;
 	struct input *input; /* both NULL until the format is known */
@@ -39,7 +37,9 @@ struct tail {
 struct follower {
 	struct follow_options options;
 	struct counter *counters;
-	struct name *names;
+	struct follow_names names;
+	/* Refused files for whose names there was no room: in this scan, and in the last. */
+	size_t overflow, last_overflow;
 	struct tail tails[MAX_FILES]; /* of those with one path, the oldest is first */
 	size_t count;
 	int64_t next_scan;
@@ -51,8 +51,10 @@ void follow_resume(struct follower *f);
 void follow_scan(struct follower *f);
 /* Notes the file's size and first bytes. False if they show that it was truncated. */
 bool follow_look_at(struct tail *t);
-/* The copy takes the log's place. The next scan finds the emptied file as a new one. */
+/* Goes on in the copy of a truncated log. The next scan finds the emptied file as a new one. */
 void follow_leave_truncated(struct follower *f, struct tail *t);
+/* The first pattern that the path fits, or NULL. */
+const char *follow_pattern_of(const struct follower *f, const char *path);
 void follow_close_reader(struct tail *t);
 /* The tails after it move up. */
 void follow_remove_tail(struct follower *f, struct tail *t);
