@@ -1,9 +1,10 @@
-#include "redis/consumer_parts.h"
+#include "redis/consumer.h"
 
 #include <poll.h>
 #include <stdlib.h>
 
 #include "base/timestamp.h"
+#include "redis/consumer_parts.h"
 
 #define POLL_INTERVAL (100 * MILLISECOND)
 
@@ -138,4 +139,16 @@ int redis_consumer_read(struct redis_consumer *c, int64_t wait, struct redis_bat
 	*out = (struct redis_batch){ (const void *)c->documents.p, (const void *)c->ids.p, c->count,
 		                     c->at_end };
 	return 0;
+}
+
+int redis_consumer_acknowledge(struct redis_consumer *c, const struct bytes *ids, size_t count,
+                               struct error *error)
+{
+	return consumer_acknowledge(c, ids, count, error);
+}
+
+int redis_consumer_set_aside(struct redis_consumer *c, struct bytes id, struct bytes document,
+                             struct error *error)
+{
+	return consumer_set_aside(c, id, document, error);
 }

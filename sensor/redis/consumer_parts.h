@@ -3,7 +3,8 @@
 #define STRAYFLOW_REDIS_CONSUMER_PARTS_H
 
 #include "base/buffer.h"
-#include "redis/consumer.h"
+#include "redis/client.h"
+#include "redis/consumer_options.h"
 
 enum {
 	CONSUMER_RECOVERED,
@@ -80,6 +81,12 @@ int consumer_take_stream(struct redis_consumer *c, int64_t wait, struct error *e
 int consumer_peek_list(struct redis_consumer *c, struct error *error);
 int consumer_peek_stream(struct redis_consumer *c, int64_t wait, struct error *error);
 int consumer_peek_channel(struct redis_consumer *c, struct error *error);
+
+/* Remove consumed entries from Redis. The second keeps the document on the dead-letter list. */
+int consumer_acknowledge(struct redis_consumer *c, const struct bytes *ids, size_t count,
+                         struct error *error);
+int consumer_set_aside(struct redis_consumer *c, struct bytes id, struct bytes document,
+                       struct error *error);
 
 /* Leaves `monitor` NULL, and warns, if the server does not allow it. */
 int consumer_monitor_open(struct redis_consumer *c, struct error *error);

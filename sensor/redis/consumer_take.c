@@ -142,7 +142,7 @@ static int add_entries(struct redis_consumer *c, const struct redis_value *entri
 		else if (id.p && gone_count < COUNT_OF(gone))
 			gone[gone_count++] = arena_copy(&c->arena, id);
 	}
-	int err = redis_consumer_acknowledge(c, gone, gone_count, error);
+	int err = consumer_acknowledge(c, gone, gone_count, error);
 
 	counter_add(&c->counters[CONSUMER_TRIMMED], err ? 0 : gone_count);
 	return err;
@@ -224,8 +224,8 @@ int consumer_take_stream(struct redis_consumer *c, int64_t wait, struct error *e
 	return err;
 }
 
-int redis_consumer_acknowledge(struct redis_consumer *c, const struct bytes *ids, size_t count,
-                               struct error *error)
+int consumer_acknowledge(struct redis_consumer *c, const struct bytes *ids, size_t count,
+                         struct error *error)
 {
 	const struct bytes list[] = { BYTES("EVAL"), BYTES(ACKNOWLEDGE_SCRIPT), BYTES("1"),
 		                      c->processing_key };
@@ -245,8 +245,8 @@ int redis_consumer_acknowledge(struct redis_consumer *c, const struct bytes *ids
 	return err;
 }
 
-int redis_consumer_set_aside(struct redis_consumer *c, struct bytes id, struct bytes document,
-                             struct error *error)
+int consumer_set_aside(struct redis_consumer *c, struct bytes id, struct bytes document,
+                       struct error *error)
 {
 	bool is_list = c->url.structure == REDIS_LIST;
 	struct redis_value reply;
