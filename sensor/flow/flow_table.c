@@ -190,6 +190,7 @@ static void read_packet(struct flow_table *table, struct flow *f, const struct f
 	struct flow_store *s = &table->store;
 	struct flow_entry *e = flow_entry_of(f);
 	struct connection *c = &e->connection;
+	struct recording *recording = &s->connections.recording;
 	bool tcp = p->key.transport == TRANSPORT_TCP;
 
 	if (tcp)
@@ -198,12 +199,13 @@ static void read_packet(struct flow_table *table, struct flow *f, const struct f
 	if (!flow_has_packets(f) && !f->reported)
 		owner_look_up(&c->owner, f, &s->connections.owners);
 	nat_note(&table->nat, c, p);
-	recording_before_read(&s->connections.recording, f);
+	recording_before_read(recording, f);
 	if (tcp)
 		tcp_segment(&e->tcp, c, p, &s->tcp);
 	else
 		udp_datagram(&e->udp, c, p, &table->udp_dedup);
-	recording_after_read(&s->connections.recording, &c->recording, f, &c->owner, p);
+	if (recording_is_on(recording))
+		recording_after_read(recording, &c->recording, f, &c->owner, p);
 	f->seen[p->end] = true;
 	flow_store_update(s, f, p->packet->time);
 	flow_store_shed(s);
@@ -271,7 +273,8 @@ void flow_table_packet(struct flow_table *table, const struct packet *packet)
 	enum decode_result result = decode_packet(packet, &p.decoded);
 	while (result == DECODE_OK || result == DECODE_FRAGMENT)
 		result = take_layer(table, &p, result);
-	recording_packet_done(&table->store.connections.recording, packet);
+	if (recording_is_on(&table->store.connections.recording))
+		recording_packet_done(&table->store.connections.recording, packet);
 	if (result == DECODE_MALFORMED)
 		flow_count(set, FLOW_PACKETS_MALFORMED);
 	else if (result == DECODE_SNAPPED)

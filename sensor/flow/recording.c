@@ -102,7 +102,7 @@ void recording_after_read(struct recording *r, struct recording_flow *part, cons
 	r->reading = NULL;
 	/* A replay could not recognise a NAT copy, since the device's direction is not recorded. */
 	r->packet_taken |= f->is_nat_copy;
-	if (!r->record || r->packet_taken)
+	if (r->packet_taken)
 		return;
 	struct packet packet = *p->packet;
 	/* Fragments belong to no flow until all have come, so the whole is recorded for them. */
@@ -121,7 +121,7 @@ void recording_after_read(struct recording *r, struct recording_flow *part, cons
 
 void recording_packet_done(struct recording *r, const struct packet *packet)
 {
-	if (r->record && !r->packet_taken && !r->owned_only)
+	if (!r->packet_taken && !r->owned_only)
 		r->record(r->context, packet, NULL);
 	r->packet_taken = false;
 }

@@ -1,6 +1,6 @@
 /*
  * Hands packets to a recorder, each with the process that owns its flow, so that a replay knows
- * what the live run learned from socket events. Without a recorder, all of it does nothing.
+ * what the live run learned from socket events.
  */
 #ifndef STRAYFLOW_FLOW_RECORDING_H
 #define STRAYFLOW_FLOW_RECORDING_H
@@ -28,15 +28,21 @@ struct recording_flow {
 
 void recording_free(struct recording *r);
 
-/* Call these before and after a flow reads a packet. */
+static inline bool recording_is_on(const struct recording *r)
+{
+	return r->record;
+}
+
+/* Call before a flow reads a packet. */
 static inline void recording_before_read(struct recording *r, const struct flow *f)
 {
 	r->reading = f;
 }
 
+/* Call after that, if recording is on. */
 void recording_after_read(struct recording *r, struct recording_flow *part, const struct flow *f,
                           const struct owner *owner, const struct flow_packet *p);
-/* Call when a packet has passed all flows that it belongs to, if any. */
+/* If recording is on, call when a packet has passed all flows that it belongs to, if any. */
 void recording_packet_done(struct recording *r, const struct packet *packet);
 /*
  * Call before a flow's connection event. If no recorded packet would give a replay that event,
