@@ -155,6 +155,7 @@ def test_boilerplate_is_no_leak_and_hides_none(capture, leaks):
     assert len(leaks()) == 2
 
 
+@pytest.mark.slow
 def test_the_caps_forget_the_oldest_and_say_so(capture, replay):
     rng = random.Random(1)
     capture.http(SOURCE, "/old", AGENT, answer=SECRET)
@@ -175,6 +176,7 @@ def test_the_caps_forget_the_oldest_and_say_so(capture, replay):
     assert (stats["leak_bodies_cut"], stats["leak_bodies_unreadable"]) == (1, 1)
 
 
+@pytest.mark.slow
 def test_many_agents_and_many_bodies_stay_inside_their_caps(capture, replay):
     for pid in range(1, 1031):
         capture.http(SOURCE, "/", replace(AGENT, pid=pid), answer=SECRET)

@@ -109,6 +109,7 @@ def test_caps_are_counted(strayflow):
     assert stats["record_fields_dropped"] == 6
 
 
+@pytest.mark.slow
 def test_the_longest_unused_process_is_forgotten(strayflow):
     argv = [*AGENT, "a " * 90]
     lines = execve(1, argv)
@@ -159,6 +160,7 @@ def test_a_proxy_line_gets_only_a_certain_process(strayflow, lines, requests, pi
     assert stats["proxy_requests_ambiguous"] == ambiguous
 
 
+@pytest.mark.slow
 def test_a_request_older_than_the_connections_kept_is_counted(strayflow):
     lines = [line for n in range(1, 1030) for line in connect(n, PROXY)]
     access = strayflow.write("access.log", squid(1031, URL, elapsed=1030000))

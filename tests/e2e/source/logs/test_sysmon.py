@@ -122,6 +122,7 @@ def test_an_event_cut_at_any_length_is_read_or_counted(strayflow):
     assert stats["records"] + stats["records_unreadable"] == len(cuts)
 
 
+@pytest.mark.slow
 def test_full_tables_forget_the_longest_unused(strayflow, log):
     starts = [start("x", pid=100 + n) for n in range(MAX_PROCESSES + 2)]
     flows = [connect(("192.0.2.1", 1 + n % 2), 1 + n // 2, pid=200) for n in range(MAX_FLOWS + 3)]
