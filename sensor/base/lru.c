@@ -27,6 +27,12 @@ void lru_free(struct lru *m)
 	table_free(&m->table, release);
 }
 
+void lru_clear(struct lru *m)
+{
+	for (struct table_node *n; (n = m->table.oldest); release(n))
+		table_remove(&m->table, n);
+}
+
 static struct table_node *find(const struct lru *m, struct bytes key)
 {
 	struct table_node *n =

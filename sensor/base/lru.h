@@ -12,6 +12,7 @@ struct lru {
 
 int lru_init(struct lru *m, size_t max, struct counter *evictions);
 void lru_free(struct lru *m);
+void lru_clear(struct lru *m);
 
 /* The value, which holds until the next lru_put(); or NULL. */
 void *lru_get(struct lru *m, struct bytes key);

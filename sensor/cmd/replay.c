@@ -8,29 +8,27 @@
 #define ITEMS_BETWEEN_LOOKS 256
 
 /* False if the outputs gave up first. */
-static bool read_all(struct inputs *inputs, struct pipeline *pipeline)
+static bool read_all(struct inputs *inputs, struct pipeline *pipeline, unsigned jobs)
 {
 	struct output *output = pipeline_output(pipeline);
-	unsigned jobs = inputs->target.config->jobs;
 	int64_t time;
 
 	/* Only a file has a size. A pipe's records must not wait for a block to fill. */
-	if (jobs > 1 && merge_progress(inputs->merge).size) {
+	if (jobs > 1 && inputs->set.progress.size) {
 		int err = workers_run(inputs, pipeline, jobs);
 		if (err != -ENOMEM)
 			return !err;
 	}
-	for (uint64_t items = 1; inputs_step(inputs, &time); items++) {
+	for (uint64_t items = 1; inputs_step(inputs, &time) == MERGE_STEPPED; items++) {
 		if (time)
 			pipeline_advance(pipeline, time);
 		if (items % ITEMS_BETWEEN_LOOKS)
 			continue;
 		if (output_stopped(output)) {
-			flow_table_finish(inputs->target.net);
+			inputs_abandon(inputs);
 			return false;
 		}
-		struct input_progress progress = merge_progress(inputs->merge);
-		output_progress(output, progress.done, progress.size);
+		output_progress(output, inputs->set.progress.done, inputs->set.progress.size);
 	}
 	return true;
 }
@@ -50,7 +48,8 @@ static void warn_if_no_rule_looked(const struct counters *counters)
 /* Likewise: most shipped rules are about agents, and a plain capture shows none. */
 static void warn_if_no_process(const struct config *config, const struct counters *counters)
 {
-	if (config->rules.count || config->assume_process || !counters_get(counters, "packets"))
+	if (config->detection.rules.paths.count || config->input.assume_process ||
+	    !counters_get(counters, "packets"))
 		return;
 	if (counters_get(counters, "connections") &&
 	    !counters_get(counters, "connections_attributed"))
@@ -60,31 +59,28 @@ static void warn_if_no_process(const struct config *config, const struct counter
 }
 
 static enum exit_status run(struct inputs *inputs, struct pipeline *pipeline,
-                            struct ytree_texts paths)
+                            const struct config *config, const struct counters *counters)
 {
-	inputs->target.events = pipeline_sink(pipeline);
-	enum exit_status status =
-		inputs_open(inputs, paths, pipeline_wants(pipeline, ACTION_HTTP, STAGE_RESPONSE));
-	if (status != EXIT_DONE)
-		return status;
-	if (inputs->paths.len > sizeof(char *))
-		pipeline_expect_twins(pipeline);
-	bool whole = read_all(inputs, pipeline);
-	status = pipeline_finish(pipeline);
+	if (inputs->count > 1)
+		alerting_expect_duplicates(pipeline_alerting(pipeline));
+	bool whole = read_all(inputs, pipeline, config->input.jobs);
+	enum exit_status status = pipeline_finish(pipeline);
+
 	if (!whole && status == EXIT_FAILED)
 		log_error("the replay stopped there, and the rest of the input was not read");
-	warn_if_no_rule_looked(inputs->target.counters);
-	warn_if_no_process(inputs->target.config, inputs->target.counters);
-	return merge_report_failures(inputs->merge) ? EXIT_FAILED : status;
+	warn_if_no_rule_looked(counters);
+	warn_if_no_process(config, counters);
+	return inputs_report_failures(inputs) ? EXIT_FAILED : status;
 }
 
 static bool would_write_to_input(const struct config *config, struct ytree_texts paths)
 {
 	for (size_t i = 0; i < paths.count; i++) {
-		bool same = config->stats && file_is_same(config->stats, paths.items[i]);
+		bool same =
+			config->output.stats && file_is_same(config->output.stats, paths.items[i]);
 
-		for (size_t k = 0; k < config->outputs.count; k++)
-			same |= file_is_same(config->outputs.items[k], paths.items[i]);
+		for (size_t k = 0; k < config->output.destinations.count; k++)
+			same |= file_is_same(config->output.destinations.items[k], paths.items[i]);
 		if (same) {
 			log_error("%s: is both an input and an output; write to another file",
 			          paths.items[i]);
@@ -96,7 +92,8 @@ static bool would_write_to_input(const struct config *config, struct ytree_texts
 
 enum exit_status replay_run(const struct config *config, struct ytree_texts paths)
 {
-	struct pipeline_options options = { .config = config };
+	struct pipeline_options options = { .detection = &config->detection,
+		                            .output = &config->output };
 	struct pipeline *pipeline = NULL;
 
 	if (would_write_to_input(config, paths))
@@ -105,10 +102,16 @@ enum exit_status replay_run(const struct config *config, struct ytree_texts path
 		log_error("out of memory");
 		return EXIT_FAILED;
 	}
-	struct inputs inputs = { .target = { .config = config, .counters = options.counters } };
+	struct inputs inputs = { 0 };
 	enum exit_status status = pipeline_open(&pipeline, &options);
 	if (status == EXIT_DONE)
-		status = run(&inputs, pipeline, paths);
+		status = inputs_open(
+			&inputs,
+			&(struct inputs_options){
+				&config->input, paths, options.counters, pipeline_sink(pipeline),
+				pipeline_wants(pipeline, ACTION_HTTP, STAGE_RESPONSE) });
+	if (status == EXIT_DONE)
+		status = run(&inputs, pipeline, config, options.counters);
 	inputs_close(&inputs);
 	pipeline_close(pipeline);
 	counters_close(options.counters);

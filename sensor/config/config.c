@@ -5,12 +5,13 @@
 
 void config_init(struct config *c, bool live)
 {
-	*c = (struct config){ .throttle = live ? 60 * SECOND : 0,
-		              .fail_on = LEVEL_NEVER,
-		              .record_size = 256 << 20,
-		              .spool_size = 256 << 20,
-		              .rotate_count = 5,
-		              .state_dir = "/var/lib/strayflow" };
+	*c = (struct config){
+		.detection.alerting = { .throttle = live ? 60 * SECOND : 0,
+		                        .fail_on = LEVEL_NEVER },
+		.output = { .spool_bytes = 256 << 20, .rotate_count = 5 },
+		.sensor.record_bytes = 256 << 20,
+		.daemon.state_dir = "/var/lib/strayflow",
+	};
 }
 
 void config_free(struct config *c)
@@ -80,7 +81,7 @@ static int set_defines(struct config *c, const struct ytree *node, struct error 
 
 		if (err || (err = ytree_texts(member, &c->arena, &values, error)))
 			break;
-		if (!define_find(c->defines, member->key))
+		if (!define_find(c->detection.rules.defines, member->key))
 			err = option_define(c, member->key, values, error);
 	}
 	return err;
@@ -130,11 +131,12 @@ static int set_key(struct config *c, const struct option_def *o, const struct yt
 static int copy_settings(struct config *to, const struct config *from, struct arena *arena,
                          struct error *error)
 {
-	struct define **next = &to->defines;
+	struct define **next = &to->detection.rules.defines;
 
 	*to = *from;
 	to->arena = (struct arena){ 0 };
-	for (const struct define *d = from->defines; d; d = d->next, next = &(*next)->next) {
+	for (const struct define *d = from->detection.rules.defines; d;
+	     d = d->next, next = &(*next)->next) {
 		if (!(*next = arena_alloc(arena, sizeof(*d))))
 			return error_no_memory(error);
 		**next = *d;

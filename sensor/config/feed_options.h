@@ -1,4 +1,4 @@
-/* The settings of `tail` and `forward`. NULL and empty stand for the default. */
+/* The settings of `tail`, `forward` and `report`. NULL and empty stand for the default. */
 #ifndef STRAYFLOW_CONFIG_FEED_OPTIONS_H
 #define STRAYFLOW_CONFIG_FEED_OPTIONS_H
 
@@ -16,6 +16,12 @@ struct feed_options {
 	const char *forward_format, *consumer, *stats;
 	int64_t claim_after;
 	bool drain;
+};
+
+struct report_settings {
+	const char *output;
+	bool no_redact;
+	struct feed_options filter; /* only what chooses alerts */
 };
 
 #endif

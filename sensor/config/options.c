@@ -13,79 +13,79 @@
 static const struct option_def options[] = {
 	{ "config", 'c', NULL, OPTION_PATH, AT(file), FOR_REPORT | FOR_TAIL | FOR_FORWARD | FOR_BOTH | FOR_RULES, "FILE",
 	  "read settings from a YAML file; options win over it" },
-	{ "rules", 'r', "rules", OPTION_PATHS, AT(rules), FOR_BOTH | FOR_RULES, "PATH",
+	{ "rules", 'r', "rules", OPTION_PATHS, AT(detection.rules.paths), FOR_BOTH | FOR_RULES, "PATH",
 	  "rule file or folder, in place of the shipped detections; repeatable" },
-	{ "add-rules", 0, "add_rules", OPTION_PATHS, AT(added_rules), FOR_BOTH | FOR_RULES, "PATH",
+	{ "add-rules", 0, "add_rules", OPTION_PATHS, AT(detection.rules.added), FOR_BOTH | FOR_RULES, "PATH",
 	  "rules, filters, mappings or knowledge files to load as well; repeatable" },
-	{ "define", 0, "define", OPTION_DEFINE, AT(defines), FOR_BOTH | FOR_RULES, "NAME=A,B",
+	{ "define", 0, "define", OPTION_DEFINE, AT(detection.rules.defines), FOR_BOTH | FOR_RULES, "NAME=A,B",
 	  "declare services, as in model_servers=127.0.0.1:11434 or internal_services=db:5432, or set a Sigma placeholder; repeatable" },
-	{ "any-product", 0, "any_product", OPTION_FLAG, AT(routing.any_product), FOR_BOTH | FOR_RULES, NULL,
+	{ "any-product", 0, "any_product", OPTION_FLAG, AT(detection.rules.routing.any_product), FOR_BOTH | FOR_RULES, NULL,
 	  "ignore the product in a rule's log source" },
-	{ "output", 'o', "output", OPTION_OUTPUTS, AT(outputs), FOR_BOTH, "DEST",
+	{ "output", 'o', "output", OPTION_OUTPUTS, AT(output.destinations), FOR_BOTH, "DEST",
 	  "- (the default), a path, redis://HOST[?list=KEY] or syslog+tcp://HOST; repeatable" },
-	{ "output", 'o', NULL, OPTION_OUTPUTS, AT(outputs), FOR_LEARN, "FILE",
+	{ "output", 'o', NULL, OPTION_OUTPUTS, AT(output.destinations), FOR_LEARN, "FILE",
 	  "write to this file, not to standard output" },
-	{ "format", 'f', "format", OPTION_TEXT, AT(format), FOR_BOTH, "FORMAT",
+	{ "format", 'f', "format", OPTION_TEXT, AT(output.format), FOR_BOTH, "FORMAT",
 	  "text, ecs (JSON), ocsf or cef (default: text on a terminal, otherwise ecs)" },
-	{ "events", 0, "events", OPTION_FLAG, AT(events), FOR_BOTH, NULL,
+	{ "events", 0, "events", OPTION_FLAG, AT(detection.events), FOR_BOTH, NULL,
 	  "write every event, not only alerts" },
-	{ "no-redact", 0, "redact", OPTION_NO_FLAG, AT(no_redact), FOR_BOTH | FOR_EXPLAIN, NULL,
+	{ "no-redact", 0, "redact", OPTION_NO_FLAG, AT(output.no_redact), FOR_BOTH | FOR_EXPLAIN, NULL,
 	  "keep secrets and stolen data in the output" },
-	{ "throttle", 0, "throttle", OPTION_DURATION, AT(throttle), FOR_BOTH, "DURATION",
+	{ "throttle", 0, "throttle", OPTION_DURATION, AT(detection.alerting.throttle), FOR_BOTH, "DURATION",
 	  "fold repeats of an alert into a count (default: 60s in run, 0 in replay)" },
-	{ "min-level", 0, "min_level", OPTION_LEVEL, AT(min_level), FOR_BOTH, "LEVEL",
+	{ "min-level", 0, "min_level", OPTION_LEVEL, AT(detection.alerting.min_level), FOR_BOTH, "LEVEL",
 	  "hide alerts below informational, low, medium, high or critical" },
-	{ "fail-on", 0, "fail_on", OPTION_LEVEL, AT(fail_on), FOR_BOTH, "LEVEL",
+	{ "fail-on", 0, "fail_on", OPTION_LEVEL, AT(detection.alerting.fail_on), FOR_BOTH, "LEVEL",
 	  "exit with 3 if an alert reaches this level" },
-	{ "stats", 0, "stats", OPTION_PATH, AT(stats), FOR_BOTH, "FILE",
+	{ "stats", 0, "stats", OPTION_PATH, AT(output.stats), FOR_BOTH, "FILE",
 	  "write the counters as JSON at exit" },
-	{ "interface", 'i', "interface", OPTION_TEXT, AT(interface), FOR_RUN, "IFACE",
+	{ "interface", 'i', "interface", OPTION_TEXT, AT(sensor.interface), FOR_RUN, "IFACE",
 	  "capture on this interface (default: any)" },
-	{ "filter", 0, "filter", OPTION_TEXT, AT(filter), FOR_BOTH, "EXPR",
+	{ "filter", 0, "filter", OPTION_TEXT, AT(input.filter), FOR_BOTH, "EXPR",
 	  "read only the packets that match, in the syntax of pcap-filter(7)" },
-	{ "cgroup", 0, "cgroup", OPTION_PATH, AT(cgroup), FOR_RUN, "PATH",
+	{ "cgroup", 0, "cgroup", OPTION_PATH, AT(sensor.cgroup), FOR_RUN, "PATH",
 	  "watch only the processes in this folder of /sys/fs/cgroup, and their packets" },
-	{ "attribution", 0, "attribution", OPTION_CHOICE, AT(attribution), FOR_RUN, "auto|ebpf|procfs",
+	{ "attribution", 0, "attribution", OPTION_CHOICE, AT(sensor.attribution), FOR_RUN, "auto|ebpf|procfs",
 	  "how flows get their processes (default: auto, eBPF if it loads)" },
-	{ "read-tls", 0, "read_tls", OPTION_FLAG, AT(read_tls), FOR_RUN, NULL,
+	{ "read-tls", 0, "read_tls", OPTION_FLAG, AT(sensor.read_tls), FOR_RUN, NULL,
 	  "read agents' HTTP/1 inside TLS, through probes on their libssl" },
-	{ "record", 0, "record", OPTION_PATH, AT(record), FOR_RUN, "FILE",
+	{ "record", 0, "record", OPTION_PATH, AT(sensor.record), FOR_RUN, "FILE",
 	  "write the packets as pcapng, with their processes, for replay" },
-	{ "record-size", 0, "record_size", OPTION_SIZE, AT(record_size), FOR_RUN, "SIZE",
+	{ "record-size", 0, "record_size", OPTION_SIZE, AT(sensor.record_bytes), FOR_RUN, "SIZE",
 	  "cap on the recording and its rotated files together (default: 256M)" },
-	{ "metrics", 0, "metrics", OPTION_TEXT, AT(metrics), FOR_RUN, "[ADDRESS:]PORT",
+	{ "metrics", 0, "metrics", OPTION_TEXT, AT(daemon.metrics), FOR_RUN, "[ADDRESS:]PORT",
 	  "serve Prometheus metrics at /metrics; a port alone listens on 127.0.0.1" },
-	{ "spool-size", 0, "spool_size", OPTION_SIZE, AT(spool_size), FOR_RUN, "SIZE",
+	{ "spool-size", 0, "spool_size", OPTION_SIZE, AT(output.spool_bytes), FOR_RUN, "SIZE",
 	  "cap on the alerts that wait on disk, for all outputs together (default: 256M)" },
-	{ "rotate-size", 0, "rotate_size", OPTION_SIZE, AT(rotate_size), FOR_BOTH, "SIZE",
+	{ "rotate-size", 0, "rotate_size", OPTION_SIZE, AT(output.rotate_bytes), FOR_BOTH, "SIZE",
 	  "rotate an output file before it grows beyond this (default: never)" },
-	{ "rotate-count", 0, "rotate_count", OPTION_COUNT, AT(rotate_count), FOR_BOTH, "N",
+	{ "rotate-count", 0, "rotate_count", OPTION_COUNT, AT(output.rotate_count), FOR_BOTH, "N",
 	  "rotated files to keep (default: 5)" },
-	{ "heartbeat", 0, "heartbeat", OPTION_DURATION, AT(heartbeat), FOR_RUN, "DURATION",
+	{ "heartbeat", 0, "heartbeat", OPTION_DURATION, AT(output.heartbeat), FOR_RUN, "DURATION",
 	  "write a health event with the loss counters this often (default: never)" },
-	{ "user", 0, "user", OPTION_TEXT, AT(user), FOR_RUN, "NAME",
+	{ "user", 0, "user", OPTION_TEXT, AT(daemon.user), FOR_RUN, "NAME",
 	  "become this user once all is open (default: strayflow, else nobody)" },
-	{ "state-dir", 0, "state_dir", OPTION_PATH, AT(state_dir), FOR_RUN, "DIR",
+	{ "state-dir", 0, "state_dir", OPTION_PATH, AT(daemon.state_dir), FOR_RUN, "DIR",
 	  "keep the spool, checkpoints and redaction key here (default: /var/lib/strayflow)" },
-	{ "assume-process", 0, "assume_process", OPTION_TEXT, AT(assume_process), FOR_FILES, "'EXE ARGS'",
+	{ "assume-process", 0, "assume_process", OPTION_TEXT, AT(input.assume_process), FOR_FILES, "'EXE ARGS'",
 	  "the process that opened every flow with no known owner" },
-	{ "follow", 0, "follow", OPTION_PATHS, AT(follow), FOR_RUN, "FILE",
+	{ "follow", 0, "follow", OPTION_PATHS, AT(sensor.follow), FOR_RUN, "FILE",
 	  "read this log or quoted glob as it grows, or a fleet's redis:// streams; repeatable" },
-	{ "no-capture", 0, "capture", OPTION_NO_FLAG, AT(no_capture), FOR_RUN, NULL,
+	{ "no-capture", 0, "capture", OPTION_NO_FLAG, AT(sensor.no_capture), FOR_RUN, NULL,
 	  "read only the followed logs, which needs no root" },
-	{ "log-format", 0, "log_format", OPTION_TEXT, AT(log_format), FOR_FILES | FOR_RUN, "NAME",
+	{ "log-format", 0, "log_format", OPTION_TEXT, AT(input.logs.format), FOR_FILES | FOR_RUN, "NAME",
 	  "read logs in this format, whatever they look like; json is generic JSON" },
-	{ "encoding", 0, "encoding", OPTION_ENCODING, AT(encoding), FOR_FILES | FOR_RUN, "NAME",
+	{ "encoding", 0, "encoding", OPTION_ENCODING, AT(input.logs.encoding), FOR_FILES | FOR_RUN, "NAME",
 	  "the character set of logs with no byte-order mark, such as windows-1252 (default: UTF-8)" },
-	{ "time-field", 0, "time_field", OPTION_TEXT, AT(time_field), FOR_FILES | FOR_RUN, "NAME",
+	{ "time-field", 0, "time_field", OPTION_TEXT, AT(input.logs.time_field), FOR_FILES | FOR_RUN, "NAME",
 	  "the field that holds a log record's time, if it is none of the usual ones" },
-	{ "timezone", 0, "timezone", OPTION_ZONE, AT(local_time), FOR_FILES | FOR_RUN, "ZONE",
+	{ "timezone", 0, "timezone", OPTION_ZONE, AT(input.logs.local_time), FOR_FILES | FOR_RUN, "ZONE",
 	  "the zone of log times that name none, such as +02:00 or Europe/Berlin (default: UTC)" },
-	{ "year", 0, "year", OPTION_YEAR, AT(year), FOR_FILES | FOR_RUN, "YEAR",
+	{ "year", 0, "year", OPTION_YEAR, AT(input.logs.year), FOR_FILES | FOR_RUN, "YEAR",
 	  "the year of log times that have none (default: by the file's date)" },
-	{ "jobs", 0, "jobs", OPTION_JOBS, AT(jobs), FOR_REPLAY, "N",
+	{ "jobs", 0, "jobs", OPTION_JOBS, AT(input.jobs), FOR_REPLAY, "N",
 	  "threads that parse and match logs; the output is the same (default: 1)" },
-	{ "logsource", 0, "logsource", OPTION_LOGSOURCE, AT(routing.logsource), FOR_FILES | FOR_RUN, "category=X,product=Y",
+	{ "logsource", 0, "logsource", OPTION_LOGSOURCE, AT(detection.rules.routing.logsource), FOR_FILES | FOR_RUN, "category=X,product=Y",
 	  "the Sigma log source of every log record: category, product and service" },
 	{ "self-test", 0, NULL, OPTION_FLAG, AT(self_test), FOR_DOCTOR, NULL,
 	  "instead, play a harmless attack in a namespace of its own, and show the alerts" },
@@ -127,13 +127,13 @@ static const struct option_def options[] = {
 	  "the page to write (default: standard output, unless that is a terminal)" },
 	{ "no-redact", 0, "report_redact", OPTION_NO_FLAG, AT(report.no_redact), FOR_REPORT, NULL,
 	  "keep the secrets of alerts that were made with --no-redact" },
-	{ "min-level", 0, "report_min_level", OPTION_LEVEL, AT(report.min_level), FOR_REPORT, "LEVEL",
+	{ "min-level", 0, "report_min_level", OPTION_LEVEL, AT(report.filter.min_level), FOR_REPORT, "LEVEL",
 	  "hide alerts below informational, low, medium, high or critical" },
-	{ "since", 0, "report_since", OPTION_DURATION, AT(report.since), FOR_REPORT, "DURATION",
+	{ "since", 0, "report_since", OPTION_DURATION, AT(report.filter.since), FOR_REPORT, "DURATION",
 	  "only alerts no older than this, such as 1d" },
-	{ "host", 0, "report_host", OPTION_TEXTS, AT(report.hosts), FOR_REPORT, "PATTERN",
+	{ "host", 0, "report_host", OPTION_TEXTS, AT(report.filter.hosts), FOR_REPORT, "PATTERN",
 	  "only from this host; repeatable" },
-	{ "rule", 0, "report_rule", OPTION_TEXTS, AT(report.rules), FOR_REPORT, "PATTERN",
+	{ "rule", 0, "report_rule", OPTION_TEXTS, AT(report.filter.rules), FOR_REPORT, "PATTERN",
 	  "only of the rule with this title or id; repeatable" },
 };
 /* clang-format on */
@@ -164,13 +164,13 @@ static int append(struct arena *arena, struct ytree_texts *list, const char *tex
 
 int option_add_rules(struct config *c, const char *path, struct error *error)
 {
-	return append(&c->arena, &c->added_rules, path, error);
+	return append(&c->arena, &c->detection.rules.added, path, error);
 }
 
 int option_define(struct config *c, const char *name, struct ytree_texts values,
                   struct error *error)
 {
-	struct define **at = &c->defines, *d = arena_alloc(&c->arena, sizeof(*d));
+	struct define **at = &c->detection.rules.defines, *d = arena_alloc(&c->arena, sizeof(*d));
 
 	if (!d || !name)
 		return error_no_memory(error);
@@ -189,7 +189,7 @@ static int set_define(struct config *c, const char *text, struct error *error)
 	if (!name.len || !strchr(text, '='))
 		return error_set(error, -EINVAL, "'%s' is not NAME=A,B", text);
 	const char *kept = arena_text(&c->arena, name);
-	const struct define *earlier = kept ? define_find(c->defines, kept) : NULL;
+	const struct define *earlier = kept ? define_find(c->detection.rules.defines, kept) : NULL;
 	if (earlier)
 		values = earlier->values;
 	while (rest.len) {
@@ -207,7 +207,7 @@ static int set_define(struct config *c, const char *text, struct error *error)
 int option_logsource_part(struct config *c, struct bytes part, struct bytes value,
                           struct error *error)
 {
-	struct sigma_logsource *source = &c->routing.logsource;
+	struct sigma_logsource *source = &c->detection.rules.routing.logsource;
 	const char **target = bytes_equal(part, BYTES("category"))  ? &source->category
 	                      : bytes_equal(part, BYTES("product")) ? &source->product
 	                      : bytes_equal(part, BYTES("service")) ? &source->service

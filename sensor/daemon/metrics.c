@@ -227,22 +227,22 @@ static void write_page(void *context, struct buffer *out)
 	add_process(m, out);
 }
 
-int metrics_open(struct metrics **out, const struct config *config, struct counters *counters,
-                 struct error *error)
+int metrics_open(struct metrics **out, const char *address, uint64_t spool_cap,
+                 struct counters *counters, struct error *error)
 {
-	if (!config->metrics)
+	if (!address)
 		return 0;
 	struct metrics *m = calloc(1, sizeof(*m));
 	if (!m)
 		return error_no_memory(error);
 	m->counters = counters;
 	m->cut = counters_register(counters, &cut_def, 1);
-	m->spool_cap = config->spool_size;
+	m->spool_cap = spool_cap;
 	m->started = timestamp_now();
 	m->statm = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
 	int err = !m->cut || table_init(&m->rules, MAX_RULES)
 	                  ? error_no_memory(error)
-	                  : metrics_server_open(&m->server, config->metrics, error);
+	                  : metrics_server_open(&m->server, address, error);
 	if (err)
 		metrics_close(m);
 	else
@@ -250,10 +250,10 @@ int metrics_open(struct metrics **out, const struct config *config, struct count
 	return err;
 }
 
-void metrics_watch(struct metrics *m, struct pipeline *pipeline)
+void metrics_watch(struct metrics *m, struct alerting *alerting)
 {
 	if (m)
-		pipeline_watch_alerts(pipeline, (struct alert_sink){ count_alert, m });
+		alerting_watch(alerting, (struct alert_sink){ count_alert, m });
 }
 
 void metrics_turn(struct metrics *m)

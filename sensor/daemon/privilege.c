@@ -112,17 +112,18 @@ static void grant(struct monitor *m, const struct config *c)
 	char shipped[PATH_MAX];
 	struct error ignored; /* loading the rules will say it */
 
-	m->features = (c->no_capture ? 0 : PRIVILEGE_PROCESSES) | (c->read_tls ? PRIVILEGE_TLS : 0);
+	m->features = (c->sensor.no_capture ? 0 : PRIVILEGE_PROCESSES) |
+	              (c->sensor.read_tls ? PRIVILEGE_TLS : 0);
 	if (!rules_find_shipped(shipped, &ignored))
 		grants_add(g, GRANT_SETTINGS, shipped);
 	grants_add(g, GRANT_SETTINGS, c->file);
-	grant_all(g, GRANT_SETTINGS, c->rules);
-	grant_all(g, GRANT_SETTINGS, c->added_rules);
-	grant_all(g, GRANT_LOG, c->follow);
-	for (size_t i = 0; i < c->outputs.count; i++)
-		grant_output(g, c->outputs.items[i]);
-	grant_output(g, c->record);
-	grant_output(g, c->stats);
+	grant_all(g, GRANT_SETTINGS, c->detection.rules.paths);
+	grant_all(g, GRANT_SETTINGS, c->detection.rules.added);
+	grant_all(g, GRANT_LOG, c->sensor.follow);
+	for (size_t i = 0; i < c->output.destinations.count; i++)
+		grant_output(g, c->output.destinations.items[i]);
+	grant_output(g, c->sensor.record);
+	grant_output(g, c->output.stats);
 }
 
 /* The bounding set matters only to a later exec, so it may stay if CAP_SETPCAP is missing. */
@@ -211,7 +212,7 @@ static int become(const struct user *u, struct error *error)
 int privilege_user(const struct config *config, unsigned *uid, struct error *error)
 {
 	struct user u;
-	int err = choose_user(config->user, &u, error);
+	int err = choose_user(config->daemon.user, &u, error);
 
 	if (!err)
 		*uid = u.uid;
@@ -229,9 +230,9 @@ int privilege_check_state_folder(const struct config *config, struct error *erro
 	struct error ignored;
 	struct user u;
 
-	if (choose_user_quietly(config->user, &u, &ignored) || !gets_state_folder(&u))
+	if (choose_user_quietly(config->daemon.user, &u, &ignored) || !gets_state_folder(&u))
 		return 0;
-	return privilege_state_check(config->state_dir, u.uid, u.gid, error);
+	return privilege_state_check(config->daemon.state_dir, u.uid, u.gid, error);
 }
 
 int privilege_begin(const struct config *config, struct error *error)
@@ -242,11 +243,11 @@ int privilege_begin(const struct config *config, struct error *error)
 	hide_memory();
 	thread_keep_capabilities(~0ULL); /* those of a file may be permitted, yet not effective */
 	thread_start_powerless();
-	if ((err = choose_user(config->user, &user, error)))
+	if ((err = choose_user(config->daemon.user, &user, error)))
 		return err;
 	bool stays = user.uid == geteuid();
 	if (gets_state_folder(&user) &&
-	    (err = privilege_state_prepare(config->state_dir, user.uid, user.gid, error)))
+	    (err = privilege_state_prepare(config->daemon.state_dir, user.uid, user.gid, error)))
 		return err;
 	if ((err = forbid_gains()))
 		return error_set(error, -EPERM, "cannot forbid new privileges: %s", strerror(-err));

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "enrich/enricher.h"
 #include "source/capture/record.h"
 
 struct recorder {
@@ -18,7 +19,7 @@ static void identify(void *context, struct process *process, struct process_fact
 
 	event_begin(e, ACTION_PROCESS, 0, (struct origin){ 0 });
 	e->process = process;
-	if (!pipeline_identify(r->pipeline, e))
+	if (!enricher_identify(pipeline_enricher(r->pipeline), e))
 		return;
 	facts->framework = event_text(e, FIELD_AGENT_FRAMEWORK);
 	facts->evidence = event_text(e, FIELD_AGENT_EVIDENCE);
@@ -26,18 +27,18 @@ static void identify(void *context, struct process *process, struct process_fact
 	facts->agent_command_line = event_text(e, FIELD_AGENT_COMMAND_LINE);
 }
 
-int recorder_open(struct recorder **out, const struct config *config, struct pipeline *pipeline,
-                  struct counters *counters, struct error *error)
+int recorder_open(struct recorder **out, const struct sensor_settings *settings,
+                  struct pipeline *pipeline, struct counters *counters, struct error *error)
 {
-	if (!config->record)
+	if (!settings->record)
 		return 0;
 	struct recorder *r = calloc(1, sizeof(*r));
 	if (!r)
 		return error_no_memory(error);
 	r->pipeline = pipeline;
 
-	const struct record_options options = { .path = config->record,
-		                                .max_bytes = config->record_size,
+	const struct record_options options = { .path = settings->record,
+		                                .max_bytes = settings->record_bytes,
 		                                .identify = identify,
 		                                .context = r,
 		                                .counters = counters };

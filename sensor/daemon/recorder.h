@@ -2,14 +2,14 @@
 #ifndef STRAYFLOW_DAEMON_RECORDER_H
 #define STRAYFLOW_DAEMON_RECORDER_H
 
-#include "engine/pipeline.h"
+#include "config/config.h"
 #include "flow/flow_table.h"
 
 struct recorder;
 
-/* Leaves *out as it is unless the configuration asks for a recording. */
-int recorder_open(struct recorder **out, const struct config *config, struct pipeline *pipeline,
-                  struct counters *counters, struct error *error);
+/* Leaves *out as it is unless the settings ask for a recording. */
+int recorder_open(struct recorder **out, const struct sensor_settings *settings,
+                  struct pipeline *pipeline, struct counters *counters, struct error *error);
 /* Writes what still waits. Accepts NULL. */
 void recorder_close(struct recorder *r);
 

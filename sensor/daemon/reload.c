@@ -31,34 +31,17 @@ static const struct counter_def counter_defs[] = {
 	                       "changed configuration keys that need a restart" },
 };
 
-/* clang-format off */
-#define MEMBER(m) { offsetof(struct config, m), sizeof(((struct config *)NULL)->m) }
-/* clang-format on */
-
-/* What only the pipeline reads. Every other setting keeps its value until a restart. */
-static const struct member {
-	size_t offset, size;
-} reloadable[] = {
-	MEMBER(rules),  MEMBER(added_rules), MEMBER(defines),   MEMBER(routing),
-	MEMBER(events), MEMBER(throttle),    MEMBER(min_level), MEMBER(fail_on),
-};
-
-struct settings {
-	struct config read;      /* owns the text */
-	struct config effective; /* those of the start, but for the reloadable ones */
-};
-
 struct reload {
 	const struct config *first;
 	struct pipeline *pipeline;
 	struct notify *notify;
 	struct counter *counters;
-	struct settings *current; /* NULL until a reload has succeeded */
+	struct config *current; /* NULL until a reload has succeeded */
 	bool running, threaded, again;
 	pthread_t thread;
 
 	/* The thread's, until it sets `loaded`. */
-	struct settings *fresh;
+	struct config *fresh;
 	struct rulebase *rules;
 	struct knowledge *knowledge;
 	int err;
@@ -82,10 +65,10 @@ int reload_open(struct reload **out, const struct config *config, struct pipelin
 	return 0;
 }
 
-static void free_settings(struct settings *s)
+static void free_config(struct config *s)
 {
 	if (s)
-		config_free(&s->read);
+		config_free(s);
 	free(s);
 }
 
@@ -108,14 +91,14 @@ static int try_file(void *context, const char *path, struct error *error)
 }
 
 /* Root can read what the daemon cannot, so a bare "Permission denied" would puzzle. */
-static int check_new_paths(const struct config *first, struct ytree_texts paths,
+static int check_new_paths(const struct rules_settings *first, struct ytree_texts paths,
                            struct error *error)
 {
 	for (size_t i = 0; i < paths.count; i++) {
 		const char *path = paths.items[i];
 		struct error cause;
 
-		if (is_among(first->rules, path) || is_among(first->added_rules, path) ||
+		if (is_among(first->paths, path) || is_among(first->added, path) ||
 		    file_walk(path, rulefile_wanted, try_file, NULL, &cause) != -EACCES)
 			continue;
 		return error_set(
@@ -129,17 +112,17 @@ static int check_new_paths(const struct config *first, struct ytree_texts paths,
 
 static int load(struct reload *r, struct error *error)
 {
-	struct settings *s = r->fresh = calloc(1, sizeof(*s));
-	int err = s ? config_load_again(&s->read, r->first, error) : error_no_memory(error);
+	if (!(r->fresh = calloc(1, sizeof(*r->fresh))))
+		return error_no_memory(error);
 
-	if (err || (err = check_new_paths(r->first, s->read.rules, error)) ||
-	    (err = check_new_paths(r->first, s->read.added_rules, error)))
+	const struct rules_settings *first = &r->first->detection.rules;
+	const struct rules_settings *fresh = &r->fresh->detection.rules;
+	int err = config_load_again(r->fresh, r->first, error);
+	if (err || (err = check_new_paths(first, fresh->paths, error)) ||
+	    (err = check_new_paths(first, fresh->added, error)) ||
+	    (err = rules_load(&r->rules, fresh, error)))
 		return err;
-	s->effective = *r->first;
-	for (const struct member *m = reloadable; m < reloadable + COUNT_OF(reloadable); m++)
-		memcpy((char *)&s->effective + m->offset, (char *)&s->read + m->offset, m->size);
-	err = rules_load(&r->rules, &s->effective, error);
-	return err ? err : rules_load_knowledge(&r->knowledge, r->rules, &s->effective, error);
+	return rules_load_knowledge(&r->knowledge, r->rules, fresh, error);
 }
 
 static void *run_loader(void *context)
@@ -164,12 +147,10 @@ void reload_request(struct reload *r)
 		run_loader(r);
 }
 
+/* Every other setting keeps its value until a restart. */
 static bool is_reloadable(const struct option_def *o)
 {
-	for (const struct member *m = reloadable; m < reloadable + COUNT_OF(reloadable); m++)
-		if (o->offset >= m->offset && o->offset < m->offset + m->size)
-			return true;
-	return false;
+	return o->offset - offsetof(struct config, detection) < sizeof(struct detection_settings);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): the YAML reader caps the depth */
@@ -220,7 +201,7 @@ static void discard(struct reload *r)
 {
 	knowledge_close(r->knowledge);
 	rulebase_close(r->rules);
-	free_settings(r->fresh);
+	free_config(r->fresh);
 	r->knowledge = NULL;
 	r->rules = NULL;
 	r->fresh = NULL;
@@ -228,8 +209,8 @@ static void discard(struct reload *r)
 
 static int apply(struct reload *r)
 {
-	struct settings *old = r->current;
-	int err = pipeline_replace(r->pipeline, &r->fresh->effective, r->rules, r->knowledge,
+	struct config *old = r->current;
+	int err = pipeline_replace(r->pipeline, &r->fresh->detection, r->rules, r->knowledge,
 	                           &r->error);
 
 	if (err)
@@ -259,7 +240,7 @@ void reload_turn(struct reload *r, void (*changed)(void *context), void *context
 	} else {
 		changed(context);
 		buffer_add_text(&status, "watching");
-		name_keys_awaiting_restart(r, &r->current->read, &status);
+		name_keys_awaiting_restart(r, r->current, &status);
 		log_info("reloaded %zu rules", rules);
 	}
 	notify_ready(r->notify, failed ? r->error.text : buffer_text(&status));
@@ -276,6 +257,6 @@ void reload_close(struct reload *r)
 		return;
 	join(r);
 	discard(r);
-	free_settings(r->current);
+	free_config(r->current);
 	free(r);
 }

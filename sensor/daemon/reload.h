@@ -5,8 +5,8 @@
 #ifndef STRAYFLOW_DAEMON_RELOAD_H
 #define STRAYFLOW_DAEMON_RELOAD_H
 
+#include "config/config.h"
 #include "daemon/notify.h"
-#include "engine/pipeline.h"
 
 struct reload;
 

@@ -22,7 +22,7 @@ static const struct counter_def counter_defs[] = {
 
 /* No padding, so it is hashed as bytes. */
 struct key {
-	const struct alert_rule *rule;
+	uint64_t rule; /* its number in the set that is loaded */
 	struct address server;
 	uint32_t pid;
 	uint16_t client_port, server_port;
@@ -37,63 +37,69 @@ struct first {
 struct held_alert {
 	struct key key;
 	int64_t time;
-	struct buffer packed; /* empty once its twin has replaced it */
+	struct buffer packed; /* empty once the other input's alert has replaced it */
 };
 
 #define KEY(key) bytes_make(&(key), sizeof(key))
 
-int dedup_init(struct dedup *t, struct counters *counters, struct alert_sink sink)
+int dedup_init(struct dedup *d, struct counters *counters, struct alert_sink sink)
 {
-	t->sink = sink;
-	t->counters = counters_register(counters, counter_defs, COUNT_OF(counter_defs));
-	t->ring = calloc(MAX_HELD, sizeof(*t->ring));
-	return t->counters && t->ring
-	               ? lru_init(&t->alerted, MAX_REMEMBERED, &t->counters[FORGOTTEN])
+	d->sink = sink;
+	d->counters = counters_register(counters, counter_defs, COUNT_OF(counter_defs));
+	d->ring = calloc(MAX_HELD, sizeof(*d->ring));
+	return d->counters && d->ring
+	               ? lru_init(&d->alerted, MAX_REMEMBERED, &d->counters[FORGOTTEN])
 	               : -ENOMEM;
 }
 
-void dedup_free(struct dedup *t)
+void dedup_free(struct dedup *d)
 {
-	while (t->released < t->admitted)
-		buffer_free(&t->ring[t->released++ % MAX_HELD].packed);
-	free(t->ring);
-	lru_free(&t->alerted);
-	unpacked_alert_free(&t->unpacked);
+	while (d->released < d->admitted)
+		buffer_free(&d->ring[d->released++ % MAX_HELD].packed);
+	free(d->ring);
+	lru_free(&d->alerted);
+	unpacked_alert_free(&d->unpacked);
 }
 
-static void release_oldest(struct dedup *t)
+static void release_oldest(struct dedup *d)
 {
-	struct buffer *packed = &t->ring[t->released++ % MAX_HELD].packed;
+	struct buffer *packed = &d->ring[d->released++ % MAX_HELD].packed;
 
-	if (packed->len && alert_unpack(&t->unpacked, buffer_bytes(packed)) == 0)
-		t->sink.emit(t->sink.context, &t->unpacked.alert);
+	if (packed->len && alert_unpack(&d->unpacked, buffer_bytes(packed)) == 0)
+		d->sink.emit(d->sink.context, &d->unpacked.alert);
 	buffer_free(packed);
 }
 
-void dedup_advance(struct dedup *t, int64_t now)
+void dedup_advance(struct dedup *d, int64_t now)
 {
-	while (t->released < t->admitted &&
-	       llabs(now - t->ring[t->released % MAX_HELD].time) > SYSMON_JOIN_SPAN)
-		release_oldest(t);
+	while (d->released < d->admitted &&
+	       llabs(now - d->ring[d->released % MAX_HELD].time) > SYSMON_JOIN_SPAN)
+		release_oldest(d);
 }
 
-void dedup_flush(struct dedup *t)
+void dedup_flush(struct dedup *d)
 {
-	while (t->released < t->admitted)
-		release_oldest(t);
+	while (d->released < d->admitted)
+		release_oldest(d);
 }
 
-uint64_t dedup_mark(const struct dedup *t)
+void dedup_restart(struct dedup *d)
 {
-	return t->admitted;
+	dedup_flush(d);
+	lru_clear(&d->alerted);
 }
 
-bool dedup_passed(const struct dedup *t, uint64_t mark)
+uint64_t dedup_mark(const struct dedup *d)
 {
-	return t->released >= mark;
+	return d->admitted;
 }
 
-static bool hold(struct dedup *t, struct key key, const struct alert *alert)
+bool dedup_passed(const struct dedup *d, uint64_t mark)
+{
+	return d->released >= mark;
+}
+
+static bool hold(struct dedup *d, struct key key, const struct alert *alert)
 {
 	struct held_alert held = { .key = key, .time = alert->event->time };
 
@@ -102,16 +108,16 @@ static bool hold(struct dedup *t, struct key key, const struct alert *alert)
 		buffer_free(&held.packed);
 		return false;
 	}
-	if (t->admitted - t->released == MAX_HELD)
-		release_oldest(t);
-	t->ring[t->admitted++ % MAX_HELD] = held;
+	if (d->admitted - d->released == MAX_HELD)
+		release_oldest(d);
+	d->ring[d->admitted++ % MAX_HELD] = held;
 	return true;
 }
 
-static bool drop_held(struct dedup *t, struct key key)
+static bool drop_held(struct dedup *d, struct key key)
 {
-	for (size_t i = t->released; i < t->admitted; i++) {
-		struct held_alert *held = &t->ring[i % MAX_HELD];
+	for (size_t i = d->released; i < d->admitted; i++) {
+		struct held_alert *held = &d->ring[i % MAX_HELD];
 
 		if (held->packed.len && bytes_equal(KEY(held->key), KEY(key))) {
 			buffer_free(&held->packed);
@@ -121,43 +127,43 @@ static bool drop_held(struct dedup *t, struct key key)
 	return false;
 }
 
-static struct first *find(struct dedup *t, struct key key, const struct event *e)
+static struct first *find(struct dedup *d, struct key key, const struct event *e)
 {
-	struct first *f = lru_get(&t->alerted, KEY(key));
+	struct first *f = lru_get(&d->alerted, KEY(key));
 
 	return f && llabs(e->time - f->time) <= SYSMON_JOIN_SPAN ? f : NULL;
 }
 
-static void remember(struct dedup *t, struct key key, const char *format, const struct event *e)
+static void remember(struct dedup *d, struct key key, const char *format, const struct event *e)
 {
-	struct first *f = find(t, key, e);
+	struct first *f = find(d, key, e);
 
 	if (!f)
-		f = lru_put(&t->alerted, KEY(key), sizeof(*f));
+		f = lru_put(&d->alerted, KEY(key), sizeof(*f));
 	if (f)
 		*f = (struct first){ format, e->time, f->unpaired + 1 };
 }
 
 /* Whether an input of another format came first. If so, `key` becomes that of its alert. */
-static bool has_twin(struct dedup *t, struct key *key, const struct event *e)
+static bool is_duplicate(struct dedup *d, struct key *key, const struct event *e)
 {
 	struct key portless = *key;
-	struct first *f = find(t, *key, e);
+	struct first *f = find(d, *key, e);
 
 	if (f || !key->client_port)
 		return f && key->client_port && f->format != e->format;
 	portless.client_port = 0;
-	f = find(t, portless, e);
+	f = find(d, portless, e);
 	if (!f || !f->unpaired || f->format == e->format)
 		return false;
 	f->unpaired--;
-	remember(t, *key, f->format, e);
+	remember(d, *key, f->format, e);
 	*key = portless;
 	return true;
 }
 
 /* False if the alert is held or left out. A request's alert is never left out. */
-static bool passes(struct dedup *t, const struct alert *alert)
+static bool passes(struct dedup *d, const struct alert *alert)
 {
 	const struct event *e = alert->event;
 	bool is_connection = e->action == ACTION_CONNECTION;
@@ -167,28 +173,28 @@ static bool passes(struct dedup *t, const struct alert *alert)
 	    !bytes_equal(event_text(e, FIELD_ATTRIBUTION),
 	                 bytes_of(attribution_name(ATTRIBUTION_LOG))))
 		return true;
-	struct key key = { alert->rule, e->values[FIELD_DESTINATION_IP].address,
+	struct key key = { alert->rule->number, e->values[FIELD_DESTINATION_IP].address,
 		           (uint32_t)event_number(e, FIELD_PROCESS_PID),
 		           (uint16_t)event_number(e, FIELD_SOURCE_PORT),
 		           (uint16_t)event_number(e, FIELD_DESTINATION_PORT) };
 
-	if (has_twin(t, &key, e)) {
-		bool replaced = drop_held(t, key);
+	if (is_duplicate(d, &key, e)) {
+		bool replaced = drop_held(d, key);
 
-		counter_add(&t->counters[DUPLICATES], replaced || is_connection);
+		counter_add(&d->counters[DUPLICATES], replaced || is_connection);
 		return replaced || !is_connection;
 	}
 	if (!is_connection)
 		return true;
-	remember(t, key, e->format, e);
-	return !hold(t, key, alert);
+	remember(d, key, e->format, e);
+	return !hold(d, key, alert);
 }
 
-void dedup_alert(struct dedup *t, const struct alert *alert)
+void dedup_alert(struct dedup *d, const struct alert *alert)
 {
 	/* A chain's alert follows those of its parts. */
 	if (alert->correlation)
-		dedup_flush(t);
-	if (alert->correlation || passes(t, alert))
-		t->sink.emit(t->sink.context, alert);
+		dedup_flush(d);
+	if (alert->correlation || passes(d, alert))
+		d->sink.emit(d->sink.context, alert);
 }

@@ -19,14 +19,16 @@ struct dedup {
 	struct counter *counters;
 };
 
-int dedup_init(struct dedup *t, struct counters *counters, struct alert_sink sink);
-void dedup_free(struct dedup *t);
+int dedup_init(struct dedup *d, struct counters *counters, struct alert_sink sink);
+void dedup_free(struct dedup *d);
 /* The alert's rule must live until dedup_flush(). */
-void dedup_alert(struct dedup *t, const struct alert *alert);
-void dedup_advance(struct dedup *t, int64_t now);
-void dedup_flush(struct dedup *t);
+void dedup_alert(struct dedup *d, const struct alert *alert);
+void dedup_advance(struct dedup *d, int64_t now);
+void dedup_flush(struct dedup *d);
+/* For a reload: flushes, and forgets which rules have alerted. */
+void dedup_restart(struct dedup *d);
 /* Once a mark is passed, all alerts that were held at the mark have gone on. */
-uint64_t dedup_mark(const struct dedup *t);
-bool dedup_passed(const struct dedup *t, uint64_t mark);
+uint64_t dedup_mark(const struct dedup *d);
+bool dedup_passed(const struct dedup *d, uint64_t mark);
 
 #endif

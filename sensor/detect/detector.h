@@ -17,7 +17,8 @@ void detector_watch(struct detector *d, void (*hit)(void *context, const struct 
 void detector_keep_journal(struct detector *d, struct correlation_journal journal);
 struct correlation *detector_correlation(struct detector *d);
 void detector_event(struct detector *d, struct event *e);
-/* Counts the events that it was not given: those screened as unrouted, and those lost. */
+/* Counts the events that it was not given: those that a prefilter found no rule for, and those
+ * lost. */
 void detector_count_missed(struct detector *d, uint64_t unrouted, uint64_t lost);
 /* Tells the time, so that a correlation's window can close without an event. */
 void detector_advance(struct detector *d, int64_t now);

@@ -37,13 +37,13 @@ enum prefilter_verdict prefilter_event(struct prefilter *s, struct event *e)
 	uint64_t limits = limits_hit(s);
 
 	if (!route)
-		return SCREEN_PASSES;
+		return PREFILTER_PASSES;
 	if (!sigma_route_rule_count(route->sigma))
-		return e->format ? SCREEN_UNROUTED : SCREEN_NO_MATCH;
+		return e->format ? PREFILTER_UNROUTED : PREFILTER_NO_MATCH;
 	view_show(&s->view, route, e);
 	return sigma_matcher_match(s->view.matcher, route->sigma)->count || limits_hit(s) != limits
-	               ? SCREEN_PASSES
-	               : SCREEN_NO_MATCH;
+	               ? PREFILTER_PASSES
+	               : PREFILTER_NO_MATCH;
 }
 
 void prefilter_close(struct prefilter *s)

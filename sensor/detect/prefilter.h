@@ -5,14 +5,14 @@
 #include "detect/route.h"
 
 enum prefilter_verdict {
-	SCREEN_PASSES,   /* it needs the detector */
-	SCREEN_NO_MATCH, /* the detector would neither raise nor count anything */
-	SCREEN_UNROUTED, /* the detector would only count it: see detector_count_missed() */
+	PREFILTER_PASSES,   /* it needs the detector */
+	PREFILTER_NO_MATCH, /* the detector would neither raise nor count anything */
+	PREFILTER_UNROUTED, /* the detector would only count it: see detector_count_missed() */
 };
 
 struct prefilter;
 
-/* The rules must outlive the screen. */
+/* The rules must outlive the prefilter. */
 int prefilter_open(struct prefilter **out, const struct rulebase *rules,
                    const struct routing *routing);
 enum prefilter_verdict prefilter_event(struct prefilter *s, struct event *e);

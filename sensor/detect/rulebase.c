@@ -293,7 +293,8 @@ static struct rule_facts facts_of(const struct mappings *mappings, const struct 
 		           .tag_count = rule->tags.count,
 		           .references = rule->references.items,
 		           .reference_count = rule->references.count,
-		           .level = (enum level)rule->level },
+		           .level = (enum level)rule->level,
+		           .number = rule->index },
 		.at_request = true,
 	};
 

@@ -37,13 +37,13 @@ int rules_find_shipped(char path[PATH_MAX], struct error *error)
 		"from the program; run it from its checkout, or use 'make install'");
 }
 
-int rules_load(struct rulebase **out, const struct config *config, struct error *error)
+int rules_load(struct rulebase **out, const struct rules_settings *settings, struct error *error)
 {
 	char shipped[PATH_MAX];
 	const struct rulebase_options options = { .shipped = shipped,
-		                                  .paths = config->rules,
-		                                  .added = config->added_rules,
-		                                  .defines = config->defines };
+		                                  .paths = settings->paths,
+		                                  .added = settings->added,
+		                                  .defines = settings->defines };
 	int err = rules_find_shipped(shipped, error);
 
 	return err ? err : rulebase_open(out, &options, error);
@@ -63,7 +63,7 @@ static void warn_of_unused(const struct knowledge *k, const struct define *d)
 }
 
 int rules_load_knowledge(struct knowledge **out, const struct rulebase *rules,
-                         const struct config *config, struct error *error)
+                         const struct rules_settings *settings, struct error *error)
 {
 	struct buffer trees = { 0 };
 	size_t position = 0;
@@ -72,25 +72,25 @@ int rules_load_knowledge(struct knowledge **out, const struct rulebase *rules,
 		buffer_add(&trees, bytes_make(&file->tree, sizeof(file->tree)));
 	int err = trees.failed ? error_no_memory(error)
 	                       : knowledge_open(out, (const struct ytree *const *)(void *)trees.p,
-	                                        trees.len / sizeof(struct ytree *), config->defines,
-	                                        error);
+	                                        trees.len / sizeof(struct ytree *),
+	                                        settings->defines, error);
 	buffer_free(&trees);
-	for (const struct define *d = config->defines; !err && d; d = d->next)
+	for (const struct define *d = settings->defines; !err && d; d = d->next)
 		if (!rules->defines_used[position++] && !knowledge_has_table(*out, d->name))
 			warn_of_unused(*out, d);
 	return err;
 }
 
-struct rulebase *rules_load_paths(struct config *config, struct ytree_texts paths,
+struct rulebase *rules_load_paths(struct rules_settings *settings, struct ytree_texts paths,
                                   struct knowledge **knowledge)
 {
 	struct rulebase *rules = NULL;
 	struct error error;
 
 	if (paths.count)
-		config->rules = paths;
-	if (!rules_load(&rules, config, &error) &&
-	    (!knowledge || !rules_load_knowledge(knowledge, rules, config, &error)))
+		settings->paths = paths;
+	if (!rules_load(&rules, settings, &error) &&
+	    (!knowledge || !rules_load_knowledge(knowledge, rules, settings, &error)))
 		return rules;
 	log_error("%s", error.text);
 	rulebase_close(rules);

@@ -28,7 +28,7 @@ void batch_add_event(struct batch *b, struct event *e)
 {
 	struct item item = { .start = b->packed.len, .may_match = true };
 
-	/* The enricher's own text does not last. */
+	/* Text that a stage lent to the event does not last, so it is copied in. */
 	if (e->backing.len && event_keep_fields(e)) {
 		item.event = e;
 	} else {
@@ -58,16 +58,17 @@ static struct event *event_of(struct batch *b, const struct item *item)
 	               : &b->unpacked;
 }
 
-void batch_screen(struct batch *b, struct prefilter *screen)
+void batch_prefilter(struct batch *b, struct prefilter *prefilter)
 {
 	size_t count;
 
 	for (struct item *item = items_of(b, &count); count--; item++) {
 		struct event *e = item->may_match ? event_of(b, item) : NULL;
-		enum prefilter_verdict verdict = e ? prefilter_event(screen, e) : SCREEN_PASSES;
+		enum prefilter_verdict verdict =
+			e ? prefilter_event(prefilter, e) : PREFILTER_PASSES;
 
-		item->may_match &= verdict == SCREEN_PASSES;
-		b->unrouted += verdict == SCREEN_UNROUTED;
+		item->may_match &= verdict == PREFILTER_PASSES;
+		b->unrouted += verdict == PREFILTER_UNROUTED;
 	}
 }
 

@@ -1,4 +1,4 @@
-/* Enriched events and steps of time, held in order so that one thread can screen them apart. */
+/* Enriched events and steps of time, held in order so that one thread can prefilter them apart. */
 #ifndef STRAYFLOW_ENGINE_BATCH_H
 #define STRAYFLOW_ENGINE_BATCH_H
 
@@ -9,7 +9,7 @@
 struct batch {
 	struct buffer items, packed;
 	struct event unpacked;
-	uint64_t unrouted; /* events that were screened as such */
+	uint64_t unrouted; /* events that were prefiltered as such */
 	uint64_t lost;     /* events, for lack of memory */
 };
 
@@ -23,7 +23,7 @@ struct batch_sink {
 void batch_add_event(struct batch *b, struct event *e);
 void batch_add_time(struct batch *b, int64_t now);
 bool batch_is_full(const struct batch *b);
-void batch_screen(struct batch *b, struct prefilter *screen);
+void batch_prefilter(struct batch *b, struct prefilter *prefilter);
 /* Hands on the times, and the events that may match or else all. The counts are left. */
 void batch_empty(struct batch *b, bool all_events, struct batch_sink sink);
 void batch_free(struct batch *b);

@@ -1,97 +1,170 @@
 #include "engine/file_source.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "enrich/sysmon_join.h"
 #include "source/capture/file.h"
 
-struct source {
-	const struct source_target *target;
-	struct input *input;
-	struct capture_file *capture; /* one of these two */
-	struct log_reader *log;
-	struct packet packet;
-	struct event *event;
-	bool leads; /* it holds Sysmon's events */
-};
-
-static int open_reader(struct source *s, struct log_history *history, struct error *error)
+static int open_readers(struct file_source *s, const struct log_reader_options *options,
+                        struct error *error)
 {
-	const struct log_reader_options log = { .format = s->target->config->log_format,
-		                                .time_field = s->target->config->time_field,
-		                                .encoding = s->target->config->encoding,
-		                                .local_time = s->target->config->local_time,
-		                                .year = s->target->config->year,
-		                                .history = history,
-		                                .counters = s->target->counters,
-		                                .quiet = s->target->quiet };
 	struct bytes start;
-	int err = input_peek(s->input, CAPTURE_FILE_MAGIC_SIZE, &start, error);
+	int err = input_open(&s->input, s->path, error);
 
-	if (err)
+	if (err || (err = input_peek(s->input, CAPTURE_FILE_MAGIC_SIZE, &start, error)))
 		return err;
+	s->progress.size = input_progress(s->input).size;
 	return capture_file_recognise(start)
-	               ? capture_file_open(&s->capture, s->input, s->target->counters, error)
-	               : log_reader_open(&s->log, s->input, &log, error);
+	               ? capture_file_open(&s->capture, s->input, options->counters, error)
+	               : log_reader_open(&s->log, s->input, options, error);
 }
 
-struct log_block *source_cut(struct source *s, bool waiting)
+static void close_readers(struct file_source *s)
 {
-	return s->log ? log_reader_cut(s->log, s->target->blocks, waiting) : NULL;
-}
-
-int source_open(struct source **out, const char *path, const struct source_target *target,
-                struct log_history *history, struct error *error)
-{
-	struct source *s = calloc(1, sizeof(*s));
-
-	if (!s)
-		return error_no_memory(error);
-	s->target = target;
-	int err = input_open(&s->input, path, error);
-	if (err || (err = open_reader(s, history, error))) {
-		source_close(s);
-		return err;
-	}
-	*out = s;
-	return 0;
-}
-
-void source_close(struct source *s)
-{
-	if (!s)
-		return;
 	capture_file_close(s->capture);
 	log_reader_close(s->log);
 	input_close(s->input);
-	free(s);
+	s->capture = NULL;
+	s->log = NULL;
+	s->input = NULL;
 }
 
-int source_next(struct source *s, int64_t *time, struct error *error)
+static void end(struct file_source *s)
+{
+	close_readers(s);
+	if (s->family && !--s->family->unfinished)
+		log_history_clear(&s->family->history);
+	s->family = NULL;
+	s->ended = true;
+}
+
+static void fail(struct file_source *s, const struct error *error)
+{
+	s->failed = true;
+	s->failure = strdup(error->text);
+}
+
+/* 1, 0 at the end, LOG_READER_WAITS, or an errno. An item with no time keeps the last one's. */
+static int read_item(struct file_source *s, struct error *error)
 {
 	int got = s->capture ? capture_file_next(s->capture, &s->packet, error)
 	                     : log_reader_next(s->log, &s->event, error);
 
-	if (got == LOG_READER_WAITS)
+	if (got <= 0 || got == LOG_READER_WAITS)
 		return got;
-	if (got > 0)
-		*time = s->capture ? s->packet.time : s->event->time;
-	if (got > 0 && !s->capture && !s->leads)
+	int64_t time = s->capture ? s->packet.time : s->event->time;
+	if (!s->capture && !s->leads)
 		s->leads = sysmon_join_learns_from(s->event);
-	if (got > 0 && s->leads && *time > SYSMON_JOIN_LEAD)
-		*time -= SYSMON_JOIN_LEAD;
-	return got;
+	if (s->leads && time > SYSMON_JOIN_LEAD)
+		time -= SYSMON_JOIN_LEAD;
+	if (time)
+		s->time = time;
+	return 1;
 }
 
-void source_deliver(struct source *s)
+static void note_progress(struct file_source *s, uint64_t done)
 {
+	if (done > s->progress.done) {
+		s->set->progress.done += done - s->progress.done;
+		s->progress.done = done;
+	}
+}
+
+/* False while the item's block is not parsed. */
+static bool read_ahead(struct file_source *s)
+{
+	struct error error;
+	int got = read_item(s, &error);
+
+	if (got == LOG_READER_WAITS)
+		return false;
+	s->has_item = got > 0;
+	note_progress(s, got > 0 ? input_progress(s->input).done : s->progress.size);
+	if (got < 0)
+		fail(s, &error);
+	if (got <= 0)
+		end(s);
+	return true;
+}
+
+static int start(struct file_source *s, struct error *error)
+{
+	struct log_reader_options options = s->set->logs;
+
+	options.history = s->family ? &s->family->history : NULL;
+	int err = open_readers(s, &options, error);
+	if (!err)
+		read_ahead(s);
+	return err;
+}
+
+/* Learns when the file starts, without counting or logging anything. */
+static int preview(struct file_source *s, struct error *error)
+{
+	struct log_reader_options options = s->set->logs;
+
+	options.quiet = true;
+	if (counters_open(&options.counters))
+		return error_no_memory(error);
+	int err = open_readers(s, &options, error);
+	if (!err)
+		read_item(s, error);
+	close_readers(s);
+	counters_close(options.counters);
+	return err;
+}
+
+int file_source_open(struct file_source *s, bool lazily, struct error *error)
+{
+	struct stat info;
+
+	if (lazily && strcmp(s->path, "-") != 0 && stat(s->path, &info) == 0 &&
+	    S_ISREG(info.st_mode))
+		return preview(s, error);
+	return start(s, error);
+}
+
+void file_source_close(struct file_source *s)
+{
+	end(s);
+	free(s->failure);
+}
+
+struct log_block *file_source_cut(struct file_source *s, bool waiting)
+{
+	return s->log ? log_reader_cut(s->log, s->set->blocks, waiting) : NULL;
+}
+
+static int64_t next_time(void *source)
+{
+	struct file_source *s = source;
+
+	if (s->input && !s->has_item && !read_ahead(s))
+		return SOURCE_BUSY;
+	return s->ended ? SOURCE_ENDED : s->time;
+}
+
+/* One item at a time, since the merger's caller moves the pipeline's clock between two. */
+static int drain_until(void *source, int64_t time, struct error *error)
+{
+	struct file_source *s = source;
+	struct file_set *set = s->set;
+
+	(void)time;
+	if (!s->input && start(s, error)) {
+		fail(s, error);
+		end(s);
+	}
+	if (!s->has_item)
+		return SOURCE_GO_ON;
+	s->has_item = false;
+	lateness_note(&set->lateness, s->path, s->time);
 	if (!s->capture)
-		s->target->events.emit(s->target->events.context, s->event);
-	else if (capture_filter_passes(s->target->filter, &s->packet))
-		flow_table_packet(s->target->net, &s->packet);
+		set->events.emit(set->events.context, s->event);
+	else if (capture_filter_passes(set->filter, &s->packet))
+		flow_table_packet(set->flows, &s->packet);
+	return SOURCE_GO_ON;
 }
 
-struct input_progress source_progress(const struct source *s)
-{
-	return input_progress(s->input);
-}
+const struct source_ops file_source_ops = { .next_time = next_time, .drain_until = drain_until };

@@ -1,37 +1,60 @@
-/* One input of a replay, whatever its content, read one item ahead so that inputs can merge. */
+/* One input of a replay, a capture or a log, as a source. It is read one item ahead. */
 #ifndef STRAYFLOW_ENGINE_FILE_SOURCE_H
 #define STRAYFLOW_ENGINE_FILE_SOURCE_H
 
 #include "base/input.h"
-#include "config/config.h"
+#include "engine/lateness.h"
+#include "event/source.h"
 #include "flow/flow_table.h"
 #include "source/capture/filter.h"
 #include "source/logs/reader.h"
 
-/* Where the items of all sources go. */
-struct source_target {
-	const struct config *config;
-	struct counters *counters;
-	struct flow_table *net;
+/* What all files of a replay share. */
+struct file_set {
+	struct log_reader_options logs; /* its counters are those of captures too */
+	struct flow_table *flows;
 	struct capture_filter *filter; /* may be NULL */
 	struct event_sink events;
-	struct log_blocks *blocks; /* while several threads read */
-	bool quiet;                /* log no warning */
+	struct log_blocks *blocks; /* while several threads read; otherwise NULL */
+	struct input_progress progress;
+	struct lateness lateness;
 };
 
-struct source;
+/* The files that rotation has made of one log. */
+struct file_family {
+	struct log_history history;
+	size_t unfinished;
+};
 
-/* Recognises the content. The arguments must outlive it and its events; `history` may be NULL. */
-int source_open(struct source **out, const char *path, const struct source_target *target,
-                struct log_history *history, struct error *error);
-void source_close(struct source *s);
+/* Set the first three members, and leave the rest zero. */
+struct file_source {
+	struct file_set *set;
+	const char *path;
+	struct file_family *family; /* or NULL */
 
-/* 1 with the next item's time (0 if it has none), 0 at the end, LOG_READER_WAITS, or an errno. */
-int source_next(struct source *s, int64_t *time, struct error *error);
-/* Hands on the item that source_next() read. */
-void source_deliver(struct source *s);
-/* As log_reader_cut(). Call it between a delivery and the next item. */
-struct log_block *source_cut(struct source *s, bool waiting);
-struct input_progress source_progress(const struct source *s);
+	struct input *input;          /* NULL while it waits closed, and once it has ended */
+	struct capture_file *capture; /* one of these two */
+	struct log_reader *log;
+	struct packet packet;
+	struct event *event;
+	int64_t time; /* of the item that is ahead */
+	bool has_item, ended;
+	bool leads; /* it holds Sysmon's events, which go a little ahead of their time */
+	struct input_progress progress;
+	bool failed; /* it broke off; the others go on */
+	char *failure;
+};
+
+extern const struct source_ops file_source_ops;
+
+/*
+ * Recognises the content, and finds the time of the first item. With `lazily`, a regular file is
+ * then closed until that item is due.
+ */
+int file_source_open(struct file_source *s, bool lazily, struct error *error);
+void file_source_close(struct file_source *s);
+
+/* As log_reader_cut(). Call it between a drain and the question for the next time. */
+struct log_block *file_source_cut(struct file_source *s, bool waiting);
 
 #endif

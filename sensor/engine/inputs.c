@@ -1,10 +1,15 @@
 #include "engine/inputs.h"
 
+#include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "source/logs/reader.h"
+
+/* With more inputs than this, a file waits closed until its first item is due. */
+#define KEEP_OPEN 8
 
 static struct process *assume_process(const char *text)
 {
@@ -21,23 +26,24 @@ static struct process *assume_process(const char *text)
 	return process_new(&facts);
 }
 
-static int open_net(struct source_target *target, bool want_responses, struct error *error)
+static int open_flows(struct file_set *set, const struct inputs_options *o, struct error *error)
 {
-	const char *assumed = target->config->assume_process;
+	const char *assumed = o->settings->assume_process;
 	const struct flow_table_options options = {
-		.events = target->events,
-		.counters = target->counters,
+		.events = o->events,
+		.counters = o->counters,
 		.assumed = assumed ? assume_process(assumed) : NULL,
-		.want_responses = want_responses,
+		.want_responses = o->want_responses,
 	};
 	int err = assumed && !options.assumed ? error_no_memory(error)
-	                                      : flow_table_open(&target->net, &options, error);
+	                                      : flow_table_open(&set->flows, &options, error);
 
 	process_release(options.assumed);
 	return err;
 }
 
-static int check_usage(const struct config *config, struct ytree_texts paths, struct error *error)
+static int check_usage(const struct input_settings *settings, struct ytree_texts paths,
+                       struct error *error)
 {
 	size_t dashes = 0;
 
@@ -45,7 +51,7 @@ static int check_usage(const struct config *config, struct ytree_texts paths, st
 		dashes += strcmp(paths.items[i], "-") == 0;
 	if (dashes > 1)
 		return error_set(error, -EINVAL, "standard input ('-') can be read only once");
-	return config->log_format ? log_reader_check_format(config->log_format, error) : 0;
+	return settings->logs.format ? log_reader_check_format(settings->logs.format, error) : 0;
 }
 
 static bool any_name(const char *name)
@@ -93,37 +99,155 @@ static int list_files(struct inputs *in, struct ytree_texts *paths, struct error
 	return 0;
 }
 
-enum exit_status inputs_open(struct inputs *in, struct ytree_texts paths, bool want_responses)
+static int by_live_path(const void *a, const void *b)
 {
-	struct error error;
-	int misused = check_usage(in->target.config, paths, &error) ||
-	              capture_filter_open(&in->target.filter, in->target.config->filter,
-	                                  in->target.counters, &error);
+	struct bytes x = rotation_live_path((*(struct file_source *const *)a)->path);
+	struct bytes y = rotation_live_path((*(struct file_source *const *)b)->path);
 
-	if (misused || list_files(in, &paths, &error) ||
-	    open_net(&in->target, want_responses, &error)) {
+	return x.len != y.len ? (x.len < y.len ? -1 : 1) : memcmp(x.p, y.p, x.len);
+}
+
+/* False when memory runs out. */
+static bool find_families(struct inputs *in)
+{
+	struct file_source **sorted =
+		arena_array(&in->arena, in->count, sizeof(struct file_source *));
+
+	if (!sorted)
+		return false;
+	for (size_t i = 0; i < in->count; i++)
+		sorted[i] = &in->files[i];
+	qsort(sorted, in->count, sizeof(struct file_source *), by_live_path);
+	for (size_t i = 1; i < in->count; i++) {
+		struct file_source *before = sorted[i - 1];
+
+		if (by_live_path(&sorted[i - 1], &sorted[i]))
+			continue;
+		if (!before->family) {
+			if (!(before->family = arena_alloc(&in->arena, sizeof(struct file_family))))
+				return false;
+			*before->family = (struct file_family){ .unfinished = 1 };
+		}
+		sorted[i]->family = before->family;
+		before->family->unfinished++;
+	}
+	return true;
+}
+
+static int make_sources(struct inputs *in, struct ytree_texts paths, struct error *error)
+{
+	if (lateness_init(&in->set.lateness, in->set.logs.counters) ||
+	    merge_init(&in->merge, paths.count) ||
+	    !(in->files = calloc(paths.count + 1, sizeof(*in->files))))
+		return error_no_memory(error);
+	for (; in->count < paths.count; in->count++) {
+		struct file_source *file = &in->files[in->count];
+
+		*file = (struct file_source){ .set = &in->set, .path = paths.items[in->count] };
+		merge_add(&in->merge, (struct source){ &file_source_ops, file });
+	}
+	return find_families(in) ? 0 : error_no_memory(error);
+}
+
+/* Inputs that overlap in time are open together. */
+static void allow_many_files(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+/* Logs each file that cannot be read, and then returns false. */
+static bool open_sources(struct inputs *in)
+{
+	bool many = in->count > KEEP_OPEN, sizes_known = true, opened = true;
+	struct error error;
+
+	if (many)
+		allow_many_files();
+	for (struct file_source *file = in->files; file < in->files + in->count; file++) {
+		/* A rotated log's first record must not be read before the files that precede it.
+		 */
+		if (file_source_open(file, many || file->family, &error)) {
+			log_error("%s", error.text);
+			opened = false;
+		}
+		in->set.progress.size += file->progress.size;
+		sizes_known &= file->progress.size != 0;
+	}
+	if (!sizes_known)
+		in->set.progress.size = 0;
+	return opened;
+}
+
+enum exit_status inputs_open(struct inputs *in, const struct inputs_options *o)
+{
+	struct ytree_texts paths = o->paths;
+	struct error error;
+
+	in->set.logs = o->settings->logs;
+	in->set.logs.counters = o->counters;
+	in->set.events = o->events;
+	bool misused =
+		check_usage(o->settings, paths, &error) ||
+		capture_filter_open(&in->set.filter, o->settings->filter, o->counters, &error);
+	if (misused || list_files(in, &paths, &error) || open_flows(&in->set, o, &error) ||
+	    make_sources(in, paths, &error)) {
 		log_error("%s", error.text);
 		return misused ? EXIT_USAGE : EXIT_FAILED;
 	}
-	return merge_open(&in->merge, paths, &in->target) ? EXIT_FAILED : EXIT_DONE;
-}
-
-bool inputs_step(struct inputs *in, int64_t *time)
-{
-	bool more = merge_peek(in->merge, time);
-
-	if (more)
-		merge_step(in->merge);
-	else
-		flow_table_finish(in->target.net);
-	return more;
+	if (!open_sources(in))
+		return EXIT_FAILED;
+	merge_start(&in->merge, false);
+	return EXIT_DONE;
 }
 
 void inputs_close(struct inputs *in)
 {
-	merge_close(in->merge);
-	flow_table_close(in->target.net);
+	for (size_t i = 0; i < in->count; i++)
+		file_source_close(&in->files[i]);
+	free(in->files);
+	merge_free(&in->merge);
+	flow_table_close(in->set.flows);
 	buffer_free(&in->paths);
 	arena_free(&in->arena);
-	capture_filter_close(in->target.filter);
+	capture_filter_close(in->set.filter);
+}
+
+enum merge_result inputs_step(struct inputs *in, int64_t *time)
+{
+	struct error unused; /* a file that breaks off keeps its failure, and fails no step */
+	enum merge_result result =
+		(enum merge_result)merge_step(&in->merge, INT64_MAX, time, &unused);
+
+	if (result == MERGE_ENDED)
+		flow_table_finish(in->set.flows);
+	return result;
+}
+
+void inputs_abandon(struct inputs *in)
+{
+	flow_table_finish(in->set.flows);
+}
+
+struct log_block *inputs_cut(struct inputs *in, bool waiting)
+{
+	struct file_source *file = merge_current(&in->merge);
+
+	return file ? file_source_cut(file, waiting) : NULL;
+}
+
+bool inputs_report_failures(const struct inputs *in)
+{
+	bool failed = false;
+
+	for (const struct file_source *file = in->files; file < in->files + in->count; file++) {
+		if (file->failed)
+			log_error("%s", file->failure ? file->failure : "out of memory");
+		failed |= file->failed;
+	}
+	return failed;
 }

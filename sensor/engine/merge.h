@@ -1,25 +1,48 @@
-/* Reads many inputs as one, in order of time. Ties go to the input that was named first. */
+/*
+ * Drains many sources (event/source.h) as one, in order of time, for the daemon and for a replay.
+ * Of two items with one time, that of the source which was added first goes first.
+ */
 #ifndef STRAYFLOW_ENGINE_MERGE_H
 #define STRAYFLOW_ENGINE_MERGE_H
 
-#include "engine/file_source.h"
+#include <stddef.h>
 
-struct merge;
+#include "event/source.h"
 
-/* Looks at the start of every input. One that cannot be read fails the merge, and is logged. */
-int merge_open(struct merge **out, struct ytree_texts paths, const struct source_target *target);
-void merge_close(struct merge *m);
+enum merge_result {
+	MERGE_STEPPED,
+	MERGE_WAITS, /* a source is busy or has caught up, or all are idle */
+	MERGE_ENDED, /* all sources have */
+};
 
-/* The time of the next item. False once all inputs have ended. */
-bool merge_peek(struct merge *m, int64_t *time);
-/* Hands on the next item. An input that breaks off ends there; the others go on. */
-void merge_step(struct merge *m);
-/* Has the input of the last item cut a block, as log_reader_cut() does. */
-struct log_block *merge_cut(struct merge *m, bool waiting);
-/* Once blocks are cut, call it before each peek. False while the next item's block is not ready. */
-bool merge_refill(struct merge *m);
-struct input_progress merge_progress(const struct merge *m);
-/* Logs why each input that broke off did so, and returns whether one did. */
-bool merge_report_failures(const struct merge *m);
+/* Start with all zeroes. */
+struct merge {
+	struct merge_lane *lanes; /* a lane for each source, in the order of their adding */
+	size_t count;
+	struct merge_lane **heap; /* those whose source has an item, earliest first */
+	size_t heap_count;
+	struct merge_lane **idle; /* those whose source may get one */
+	size_t idle_count;
+	bool stale; /* the heap's first was drained, and has not been asked for its next time */
+};
+
+/* The sources are borrowed, and there are at most `max`. */
+int merge_init(struct merge *m, size_t max);
+void merge_free(struct merge *m);
+void merge_add(struct merge *m, struct source source);
+
+/*
+ * Asks each source for its next time afresh. Call it before the first step, and after each wait
+ * for live sources. With `overflowing`, only the sources that cannot wait take part from now on.
+ */
+void merge_start(struct merge *m, bool overflowing);
+
+/*
+ * Drains the source that has the oldest item, unless that is later than `limit`, and tells the
+ * item's time. Returns an enum merge_result, or the negative errno of a source that failed.
+ */
+int merge_step(struct merge *m, int64_t limit, int64_t *time, struct error *error);
+/* The source that was drained last, until it has told its next time; otherwise NULL. */
+void *merge_current(const struct merge *m);
 
 #endif

@@ -5,27 +5,24 @@
 
 #include "base/log.h"
 #include "base/timestamp.h"
-#include "detect/dedup.h"
 #include "detect/detector.h"
-#include "detect/rules.h"
-#include "detect/throttle.h"
 #include "engine/batch.h"
 #include "engine/health.h"
+#include "engine/stages.h"
 #include "engine/stats.h"
-#include "enrich/enricher.h"
 #include "output/sink/output.h"
 #include "source/logs/reader.h"
 
 #define ADVANCE_STEP (100 * MILLISECOND)
+/* Longer than any stage holds an event back. */
+#define HELD_AT_MOST (10 * SECOND)
+/* The longer a checkpoint waits for a correlation's window, the more a kill repeats. */
+#define WINDOW_WAIT_AT_MOST (3600 * SECOND)
 
 enum {
 	EVENTS,
 	CONNECTIONS,
-	ATTRIBUTED,
-	RAISED,
-	REPORTED,
-	ALERTS,
-	HIDDEN
+	ATTRIBUTED
 };
 
 static const struct counter_def counter_defs[] = {
@@ -33,11 +30,6 @@ static const struct counter_def counter_defs[] = {
 	[CONNECTIONS] = { "connections", COUNTER_TOTAL, "connection events" },
 	[ATTRIBUTED] = { "connections_attributed", COUNTER_TOTAL,
 	                 "connection events whose process is known" },
-	[RAISED] = { "alerts_raised", COUNTER_TOTAL, "alerts that the rules raised" },
-	[REPORTED] = { "alerts_reported", COUNTER_TOTAL,
-	               "alerts handed to the outputs, counting each folded repeat" },
-	[ALERTS] = { "alerts", COUNTER_TOTAL, "alerts handed to the outputs" },
-	[HIDDEN] = { "alerts_hidden", COUNTER_TOTAL, "alerts below --min-level" },
 };
 
 /* What a reload replaces. */
@@ -47,68 +39,43 @@ struct detection {
 	struct detector *detector;
 };
 
+/* What may still hold the events before a mark, or their alerts, in the order of the pipeline. */
+enum mark_place {
+	IN_STAGES,
+	IN_CORRELATIONS,
+	IN_ALERTING,
+	IN_OUTPUTS,
+};
+
 struct pipeline {
-	const struct config *config;
+	const struct detection_settings *settings;
+	const struct output_settings *output_settings;
 	struct counters *all_counters;
 	struct counter *counters;
-	bool live, several_inputs;
+	bool live;
+
+	struct stages *stages;
 	struct detection detection;
-	struct enricher *enricher;
-	struct throttle *throttle;
+	struct alerting *alerting;
 	struct output *output;
-	struct alert_sink watcher;
+	struct buffer key_file;
+	struct health health;
+	int stats_fd;
+
 	void (*use_rules)(void *context, const struct rulebase *rules);
 	void *rules_user;
-	struct health health;
-	struct dedup twins;
-	int stats_fd;
-	struct batch *batch;            /* if set, it holds what the enricher hands on */
-	int64_t advanced_to, judged_to; /* the time of the enricher, and of the stages after it */
-	bool fail_on_reached;
+	struct batch *batch;            /* if set, it holds what the stages hand on */
+	int64_t advanced_to, judged_to; /* the time of the stages, and of the rules */
+	struct {
+		enum mark_place place;
+		int64_t taken;
+		uint64_t in_outputs;
+	} mark;
 };
 
 static void deliver_alert(void *context, const struct alert *alert)
 {
-	struct pipeline *p = context;
-
-	counter_add(&p->counters[ALERTS], 1);
-	counter_add(&p->counters[REPORTED], alert->count);
-	output_alert(p->output, alert);
-}
-
-static void pass_to_throttle(void *context, const struct alert *alert)
-{
-	throttle_alert(((struct pipeline *)context)->throttle, alert);
-}
-
-/* Counts the alert. False if it is hidden. */
-static bool admit(struct pipeline *p, const struct alert *alert)
-{
-	counter_add(&p->counters[RAISED], 1);
-	if (p->watcher.emit)
-		p->watcher.emit(p->watcher.context, alert);
-	p->fail_on_reached |= alert->rule->level >= p->config->fail_on;
-	bool hidden = alert->rule->level < p->config->min_level;
-	counter_add(&p->counters[HIDDEN], hidden);
-	return !hidden;
-}
-
-static void take_unthrottled(void *context, const struct alert *alert)
-{
-	if (admit(context, alert))
-		deliver_alert(context, alert);
-}
-
-static void take_alert(void *context, const struct alert *alert)
-{
-	struct pipeline *p = context;
-
-	if (!admit(p, alert))
-		return;
-	if (p->several_inputs)
-		dedup_alert(&p->twins, alert);
-	else
-		throttle_alert(p->throttle, alert);
+	output_alert(((struct pipeline *)context)->output, alert);
 }
 
 /* A request comes again with its response. */
@@ -121,7 +88,7 @@ static void judge_event(void *context, struct event *e, bool may_match)
 {
 	struct pipeline *p = context;
 
-	if (p->config->events && !is_repeat(e))
+	if (p->settings->events && !is_repeat(e))
 		output_event(p->output, e);
 	if (may_match)
 		detector_event(p->detection.detector, e);
@@ -160,53 +127,76 @@ static int require_rules(const struct rulebase *rules, struct error *error)
 			       : "name Sigma rules with -r, or leave it out for the shipped ones");
 }
 
-static int open_detector(struct pipeline *p, struct detection *d, const struct config *config,
-                         struct error *error)
+static int open_detector(struct pipeline *p, struct detection *d,
+                         const struct detection_settings *settings, struct error *error)
 {
-	int err = detector_open(&d->detector, d->rules, &config->routing, p->all_counters,
-	                        (struct alert_sink){ take_alert, p });
+	int err = detector_open(&d->detector, d->rules, &settings->rules.routing, p->all_counters,
+	                        alerting_sink(p->alerting));
 
 	return err ? error_set(error, err, "cannot start matching: %s", strerror(-err)) : 0;
 }
 
-static int open_stages(struct pipeline *p, struct error *error)
+static struct stage_settings stage_settings_of(const struct pipeline *p)
 {
-	const struct config *c = p->config;
+	return (struct stage_settings){
+		.knowledge = p->detection.knowledge,
+		.leaks_unread = !p->settings->events && !p->detection.rules->reads_leaks,
+	};
+}
+
+static int open_detection(struct pipeline *p, struct error *error)
+{
+	const struct rules_settings *rules = &p->settings->rules;
+	const char *stats = p->output_settings->stats;
 	struct detection *d = &p->detection;
 	int err;
 
 	p->counters = counters_register(p->all_counters, counter_defs, COUNT_OF(counter_defs));
-	if (!p->counters || !log_reader_register(p->all_counters) ||
-	    dedup_init(&p->twins, p->all_counters, (struct alert_sink){ pass_to_throttle, p }) ||
-	    throttle_open(&p->throttle, c->throttle, p->all_counters,
-	                  (struct alert_sink){ deliver_alert, p }))
+	if (!p->counters ||
+	    alerting_open(&p->alerting, &p->settings->alerting, p->all_counters,
+	                  (struct alert_sink){ deliver_alert, p }) ||
+	    !log_reader_register(p->all_counters))
 		return error_no_memory(error);
-	if ((err = rules_load(&d->rules, c, error)) || (err = require_rules(d->rules, error)) ||
-	    (err = rules_load_knowledge(&d->knowledge, d->rules, c, error)) ||
-	    (err = open_detector(p, d, c, error)))
+	if ((err = rules_load(&d->rules, rules, error)) || (err = require_rules(d->rules, error)) ||
+	    (err = rules_load_knowledge(&d->knowledge, d->rules, rules, error)) ||
+	    (err = open_detector(p, d, p->settings, error)))
 		return err;
-	if (enricher_open(&p->enricher, d->knowledge, p->all_counters,
-	                  (struct event_sink){ take_event, p }))
+
+	const struct stage_settings settings = stage_settings_of(p);
+	if (stages_open(&p->stages, &settings, p->all_counters,
+	                (struct event_sink){ take_event, p }))
 		return error_no_memory(error);
-	enricher_set_proving(p->enricher, p->config->events || p->detection.rules->reads_leaks);
-	return c->stats && (p->stats_fd = stats_open(c->stats, error)) < 0 ? p->stats_fd : 0;
+	return stats && (p->stats_fd = stats_open(stats, error)) < 0 ? p->stats_fd : 0;
+}
+
+static int open_output(struct pipeline *p, const char *state_dir, struct error *error)
+{
+	const struct output_settings *s = p->output_settings;
+
+	if (state_dir)
+		buffer_printf(&p->key_file, "%s/redaction.key", state_dir);
+	if (p->key_file.failed)
+		return error_no_memory(error);
+
+	const struct output_options options = {
+		.destinations = s->destinations.items,
+		.destination_count = s->destinations.count,
+		.format = s->format,
+		.no_redact = s->no_redact,
+		.key_file = state_dir ? buffer_text(&p->key_file) : NULL,
+		.live = p->live,
+		.state_dir = state_dir,
+		.spool_bytes = s->spool_bytes,
+		.rotate_bytes = s->rotate_bytes,
+		.rotate_count = s->rotate_count,
+		.start_later = p->live,
+		.counters = p->all_counters,
+	};
+	return output_open(&p->output, &options, error);
 }
 
 enum exit_status pipeline_open(struct pipeline **out, const struct pipeline_options *options)
 {
-	const struct config *c = options->config;
-	const struct output_options output = { .destinations = c->outputs.items,
-		                               .destination_count = c->outputs.count,
-		                               .format = c->format,
-		                               .no_redact = c->no_redact,
-		                               .key_file = options->key_file,
-		                               .live = options->live,
-		                               .state_dir = options->live ? c->state_dir : NULL,
-		                               .spool_bytes = c->spool_size,
-		                               .rotate_bytes = c->rotate_size,
-		                               .rotate_count = c->rotate_count,
-		                               .start_later = options->live,
-		                               .counters = options->counters };
 	struct pipeline *p = malloc(sizeof(*p));
 	struct error error;
 
@@ -214,12 +204,13 @@ enum exit_status pipeline_open(struct pipeline **out, const struct pipeline_opti
 		log_error("out of memory");
 		return EXIT_FAILED;
 	}
-	*p = (struct pipeline){ .config = c,
+	*p = (struct pipeline){ .settings = options->detection,
+		                .output_settings = options->output,
 		                .all_counters = options->counters,
-		                .live = options->live,
+		                .live = options->state_dir != NULL,
 		                .stats_fd = -1 };
-	int bad_rules = open_stages(p, &error);
-	int bad_output = bad_rules ? 0 : output_open(&p->output, &output, &error);
+	int bad_rules = open_detection(p, &error);
+	int bad_output = bad_rules ? 0 : open_output(p, options->state_dir, &error);
 	if (bad_rules || bad_output) {
 		log_error("%s", error.text);
 		pipeline_close(p);
@@ -236,30 +227,13 @@ void pipeline_close(struct pipeline *p)
 		return;
 	output_close(p->output);
 	health_free(&p->health);
-	dedup_free(&p->twins);
-	throttle_close(p->throttle);
-	enricher_close(p->enricher);
-	if (p->use_rules)
-		p->use_rules(p->rules_user, NULL);
+	buffer_free(&p->key_file);
+	alerting_close(p->alerting);
+	stages_close(p->stages);
 	close_detection(&p->detection);
 	if (p->stats_fd >= 0)
 		close(p->stats_fd);
 	free(p);
-}
-
-const struct dedup *pipeline_twins(const struct pipeline *p)
-{
-	return &p->twins;
-}
-
-void pipeline_expect_twins(struct pipeline *p)
-{
-	p->several_inputs = true;
-}
-
-struct alert_sink pipeline_unthrottled_sink(struct pipeline *p)
-{
-	return (struct alert_sink){ take_unthrottled, p };
 }
 
 void pipeline_lend_rules(struct pipeline *p,
@@ -272,17 +246,17 @@ void pipeline_lend_rules(struct pipeline *p,
 
 struct event_sink pipeline_sink(struct pipeline *p)
 {
-	return enricher_sink(p->enricher);
+	return stages_sink(p->stages);
 }
 
-struct event_sink pipeline_recall_sink(struct pipeline *p)
+struct enricher *pipeline_enricher(struct pipeline *p)
 {
-	return enricher_recall_sink(p->enricher);
+	return stages_enricher(p->stages);
 }
 
-bool pipeline_identify(struct pipeline *p, struct event *e)
+struct alerting *pipeline_alerting(struct pipeline *p)
 {
-	return enricher_identify(p->enricher, e);
+	return p->alerting;
 }
 
 const struct knowledge *pipeline_knowledge(const struct pipeline *p)
@@ -295,24 +269,37 @@ struct output *pipeline_output(struct pipeline *p)
 	return p->output;
 }
 
-struct correlation *pipeline_correlation(struct pipeline *p)
+void pipeline_mark(struct pipeline *p, int64_t now)
 {
-	return detector_correlation(p->detection.detector);
+	p->mark.place = IN_STAGES;
+	p->mark.taken = now;
 }
 
-const struct throttle *pipeline_throttle(const struct pipeline *p)
+bool pipeline_passed_mark(struct pipeline *p, int64_t now)
 {
-	return p->throttle;
-}
+	struct correlation *correlation = detector_correlation(p->detection.detector);
+	int64_t waited = now - p->mark.taken;
 
-bool pipeline_holds_events(const struct pipeline *p)
-{
-	return enricher_holds_events(p->enricher);
+	if (p->mark.place == IN_STAGES &&
+	    (!stages_hold_events(p->stages) || waited > HELD_AT_MOST)) {
+		correlation_mark(correlation);
+		p->mark.place = IN_CORRELATIONS;
+	}
+	if (p->mark.place == IN_CORRELATIONS &&
+	    (correlation_passed_mark(correlation) || waited > WINDOW_WAIT_AT_MOST)) {
+		alerting_mark(p->alerting);
+		p->mark.place = IN_ALERTING;
+	}
+	if (p->mark.place == IN_ALERTING && alerting_passed_mark(p->alerting)) {
+		p->mark.in_outputs = output_mark(p->output);
+		p->mark.place = IN_OUTPUTS;
+	}
+	return p->mark.place == IN_OUTPUTS && output_is_safe(p->output, p->mark.in_outputs);
 }
 
 bool pipeline_wants(const struct pipeline *p, enum event_action action, enum event_stage stage)
 {
-	return (p->config->events && stage != STAGE_RESPONSE) ||
+	return (p->settings->events && stage != STAGE_RESPONSE) ||
 	       detector_wants(p->detection.detector, action, stage);
 }
 
@@ -323,7 +310,7 @@ static void check_health(struct pipeline *p, bool ending)
 
 	if (!e)
 		return;
-	if (p->live || p->config->events)
+	if (p->live || p->settings->events)
 		output_event(p->output, e);
 	detector_event(p->detection.detector, e);
 }
@@ -335,14 +322,14 @@ static void judge_time(void *context, int64_t now)
 	/* One record with a wrong date must not end every window, so a step waits for the next. */
 	detector_advance(p->detection.detector, now < p->judged_to ? now : p->judged_to);
 	p->judged_to = now;
-	dedup_advance(&p->twins, now);
-	throttle_advance(p->throttle, now);
+	alerting_advance(p->alerting, now);
 }
 
 /* No rule sees a heartbeat, so it never becomes an alert. */
 static void beat(struct pipeline *p)
 {
-	struct event *e = health_heartbeat(&p->health, p->all_counters, p->config->heartbeat);
+	struct event *e =
+		health_heartbeat(&p->health, p->all_counters, p->output_settings->heartbeat);
 
 	if (e)
 		output_event(p->output, e);
@@ -350,12 +337,12 @@ static void beat(struct pipeline *p)
 
 void pipeline_advance(struct pipeline *p, int64_t now)
 {
-	if (p->live && p->config->heartbeat)
+	if (p->live && p->output_settings->heartbeat)
 		beat(p);
 	if (llabs(now - p->advanced_to) < ADVANCE_STEP)
 		return;
 	p->advanced_to = now;
-	enricher_advance(p->enricher, now);
+	stages_advance(p->stages, now);
 	if (p->batch)
 		batch_add_time(p->batch, now);
 	else
@@ -364,9 +351,9 @@ void pipeline_advance(struct pipeline *p, int64_t now)
 		check_health(p, false);
 }
 
-int pipeline_open_screen(const struct pipeline *p, struct prefilter **out)
+int pipeline_open_prefilter(const struct pipeline *p, struct prefilter **out)
 {
-	return prefilter_open(out, p->detection.rules, &p->config->routing);
+	return prefilter_open(out, p->detection.rules, &p->settings->rules.routing);
 }
 
 void pipeline_defer(struct pipeline *p, struct batch *batch)
@@ -376,7 +363,7 @@ void pipeline_defer(struct pipeline *p, struct batch *batch)
 
 void pipeline_resume(struct pipeline *p, struct batch *batch)
 {
-	batch_empty(batch, p->config->events, (struct batch_sink){ judge_event, judge_time, p });
+	batch_empty(batch, p->settings->events, (struct batch_sink){ judge_event, judge_time, p });
 	detector_count_missed(p->detection.detector, batch->unrouted, batch->lost);
 	batch->unrouted = batch->lost = 0;
 }
@@ -386,33 +373,29 @@ void pipeline_clock_stepped(struct pipeline *p, int64_t step)
 	detector_clock_stepped(p->detection.detector, step);
 }
 
-void pipeline_watch_alerts(struct pipeline *p, struct alert_sink sink)
+int pipeline_replace(struct pipeline *p, const struct detection_settings *settings,
+                     struct rulebase *rules, struct knowledge *knowledge, struct error *error)
 {
-	p->watcher = sink;
-}
-
-int pipeline_replace(struct pipeline *p, const struct config *config, struct rulebase *rules,
-                     struct knowledge *knowledge, struct error *error)
-{
-	struct detection fresh = { .rules = rules, .knowledge = knowledge };
+	struct detection old = p->detection, fresh = { .rules = rules, .knowledge = knowledge };
 	int err;
 
 	/* A slip in one file must not take its rule off a running host. */
-	if (rulebase_refuses_anew(rules, p->detection.rules))
+	if (rulebase_refuses_anew(rules, old.rules))
 		return error_set(error, -EINVAL, "a rule is refused that was not before");
-	if ((err = require_rules(rules, error)) || (err = open_detector(p, &fresh, config, error)))
+	if ((err = require_rules(rules, error)) ||
+	    (err = open_detector(p, &fresh, settings, error)))
 		return err;
-	enricher_finish(p->enricher);
-	dedup_flush(&p->twins);
-	throttle_restart(p->throttle, config->throttle);
-	enricher_set_knowledge(p->enricher, fresh.knowledge);
-	detector_inherit(fresh.detector, p->detection.detector);
+	stages_flush(p->stages);
+	alerting_restart(p->alerting, &settings->alerting);
+	detector_inherit(fresh.detector, old.detector);
+	p->detection = fresh;
+	p->settings = settings;
+
+	const struct stage_settings for_stages = stage_settings_of(p);
+	stages_configure(p->stages, &for_stages);
 	if (p->use_rules)
 		p->use_rules(p->rules_user, rules);
-	close_detection(&p->detection);
-	p->detection = fresh;
-	p->config = config;
-	enricher_set_proving(p->enricher, p->config->events || p->detection.rules->reads_leaks);
+	close_detection(&old);
 	return 0;
 }
 
@@ -420,12 +403,11 @@ enum exit_status pipeline_finish(struct pipeline *p)
 {
 	struct error error;
 
-	enricher_finish(p->enricher);
+	stages_flush(p->stages);
 	check_health(p, true);
 	detector_finish(p->detection.detector);
-	dedup_flush(&p->twins);
-	throttle_flush(p->throttle);
-	enum exit_status status = p->fail_on_reached ? EXIT_FAIL_ON : EXIT_DONE;
+	alerting_flush(p->alerting);
+	enum exit_status status = alerting_failed(p->alerting) ? EXIT_FAIL_ON : EXIT_DONE;
 	int undelivered = output_finish(p->output, &error);
 	output_summary(p->output);
 	if (undelivered) {
@@ -434,7 +416,7 @@ enum exit_status pipeline_finish(struct pipeline *p)
 		status = p->live ? status : EXIT_FAILED;
 	}
 	if (p->stats_fd >= 0 &&
-	    stats_write(p->stats_fd, p->config->stats, p->all_counters, &error)) {
+	    stats_write(p->stats_fd, p->output_settings->stats, p->all_counters, &error)) {
 		log_error("%s", error.text);
 		status = EXIT_FAILED;
 	}

@@ -1,69 +1,83 @@
-/* All that follows a source, the same live and in a replay: event, rules, throttle, output. */
+/* All that follows a source, the same live and in a replay: stages, rules, alerting, outputs. */
 #ifndef STRAYFLOW_ENGINE_PIPELINE_H
 #define STRAYFLOW_ENGINE_PIPELINE_H
 
-#include "base/counters.h"
-#include "config/config.h"
+#include "base/exit_status.h"
+#include "detect/alerting.h"
+#include "detect/rules.h"
 
 struct batch;
-struct knowledge;
+struct enricher;
 struct pipeline;
 struct prefilter;
 
+/* What a reload may change. */
+struct detection_settings {
+	struct rules_settings rules;
+	struct alerting_settings alerting;
+	bool events; /* write every event, not only alerts */
+};
+
+/* Where results go. NULL and 0 stand for the default; struct output_options has the meanings. */
+struct output_settings {
+	struct ytree_texts destinations;
+	const char *format;
+	bool no_redact;
+	uint64_t spool_bytes, rotate_bytes;
+	unsigned rotate_count;
+	const char *stats; /* the file for the counters at the end */
+	int64_t heartbeat; /* its interval */
+};
+
+/* All of it must outlive the pipeline. */
 struct pipeline_options {
-	const struct config *config; /* must outlive the pipeline, as must the counters */
+	const struct detection_settings *detection;
+	const struct output_settings *output;
 	struct counters *counters;
-	bool live;
-	const char *key_file; /* of redaction's hashes, or NULL */
+	const char *state_dir; /* of a daemon; NULL in a replay */
 };
 
 /* Logs why it fails, and then returns the exit status. */
 enum exit_status pipeline_open(struct pipeline **out, const struct pipeline_options *options);
+/* Close the sources first. Accepts NULL. */
 void pipeline_close(struct pipeline *p);
 
 struct event_sink pipeline_sink(struct pipeline *p);
-/* As enricher_recall_sink(). */
-struct event_sink pipeline_recall_sink(struct pipeline *p);
-/* As enricher_identify(). */
-bool pipeline_identify(struct pipeline *p, struct event *e);
-/* Holds until the next reload. */
-const struct knowledge *pipeline_knowledge(const struct pipeline *p);
-struct output *pipeline_output(struct pipeline *p);
-struct correlation *pipeline_correlation(struct pipeline *p); /* valid until a reload */
-const struct throttle *pipeline_throttle(const struct pipeline *p);
 /* Whether a source should go to the trouble of making such events. */
 bool pipeline_wants(const struct pipeline *p, enum event_action action, enum event_stage stage);
-
-/* Whether an event that came in has yet to reach the rules. */
-bool pipeline_holds_events(const struct pipeline *p);
-
 /* Tells the input's time, so that windows can end. Cheap. */
 void pipeline_advance(struct pipeline *p, int64_t now);
 /* The wall clock was set forward by `step`, or back. */
 void pipeline_clock_stepped(struct pipeline *p, int64_t step);
-/* Shows the sink each alert, before any is hidden or folded. */
-void pipeline_watch_alerts(struct pipeline *p, struct alert_sink sink);
-/* For alerts that must not wait in the throttle, since their source is told that they are safe. */
-struct alert_sink pipeline_unthrottled_sink(struct pipeline *p);
-/* Calls `use` now, at each reload before the old rules end, and with NULL before the last do. */
-void pipeline_lend_rules(struct pipeline *p,
-                         void (*use)(void *context, const struct rulebase *rules), void *context);
-/*
- * For a reload. On success the rules and tables are the pipeline's, and it borrows `config` in
- * place of the earlier one. After a failure, nothing has changed.
- */
-int pipeline_replace(struct pipeline *p, const struct config *config, struct rulebase *rules,
-                     struct knowledge *knowledge, struct error *error);
 /* The input has ended: delivers, writes the counters, and shows the summary. Logs failures. */
 enum exit_status pipeline_finish(struct pipeline *p);
-/* There are several inputs, so one connection may be in two of them (detect/dedup.h). */
-void pipeline_expect_twins(struct pipeline *p);
-const struct dedup *pipeline_twins(const struct pipeline *p);
 
-/* For threads (engine/workers.h). One may feed the pipeline while another resumes an earlier batch.
+struct enricher *pipeline_enricher(struct pipeline *p);
+struct alerting *pipeline_alerting(struct pipeline *p);
+struct output *pipeline_output(struct pipeline *p);
+/* Holds until the next reload. */
+const struct knowledge *pipeline_knowledge(const struct pipeline *p);
+
+/*
+ * A followed log may be checkpointed only behind its alerts. Take a mark, and later ask whether
+ * all that the events before it gave is delivered or spooled. `now` is on the monotonic clock.
  */
-int pipeline_open_screen(const struct pipeline *p, struct prefilter **out);
-/* Enriched events and the time go no further than the batch; with NULL, they go on again. */
+void pipeline_mark(struct pipeline *p, int64_t now);
+bool pipeline_passed_mark(struct pipeline *p, int64_t now);
+
+/*
+ * For a reload. On success the rules and tables are the pipeline's, and it borrows `settings` in
+ * place of the earlier ones. After a failure, nothing has changed.
+ */
+int pipeline_replace(struct pipeline *p, const struct detection_settings *settings,
+                     struct rulebase *rules, struct knowledge *knowledge, struct error *error);
+/* Calls `use` now, and at each reload before the old rules end. */
+void pipeline_lend_rules(struct pipeline *p,
+                         void (*use)(void *context, const struct rulebase *rules), void *context);
+
+/* For engine/workers.h. One thread may feed the pipeline while another resumes an earlier batch. */
+int pipeline_open_prefilter(const struct pipeline *p, struct prefilter **out);
+/* Events and the time go only as far as the batch; with NULL, they go on to the rules again. */
 void pipeline_defer(struct pipeline *p, struct batch *batch);
 void pipeline_resume(struct pipeline *p, struct batch *batch);
 

@@ -1,4 +1,4 @@
-/* A right that goes round among threads, in a fixed order. */
+/* A token that threads pass round in a fixed order. Only its holder may do a certain step. */
 #ifndef STRAYFLOW_ENGINE_TURN_H
 #define STRAYFLOW_ENGINE_TURN_H
 

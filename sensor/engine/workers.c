@@ -13,45 +13,45 @@
 
 struct worker {
 	struct turn reading, delivering;
-	struct workers *crew;
+	struct workers *all;
 	struct worker *next;
 	pthread_t thread;
-	struct prefilter *screen;
+	struct prefilter *prefilter;
 	struct batch batch;
-	struct log_block *block; /* which it cut in its last turn */
-	struct log_block *spent; /* those that its batch used up */
+	struct log_block *block; /* to parse: it was cut in this worker's last turn to read */
+	struct log_block *spent; /* the blocks that its batch read to their end */
 	struct input_progress progress;
 };
 
 struct workers {
 	struct inputs *inputs;
 	struct pipeline *pipeline;
-	struct log_blocks blocks; /* of who is reading, as is `ended` */
+	/* Only the worker whose turn it is to read may touch these two. */
+	struct log_blocks blocks;
 	bool ended;
 	atomic_bool stopped;
 };
 
-/* False once all is read. */
+/* Reads until its batch is full or it has cut a block to parse. False once all is read. */
 static bool read_some(struct worker *w)
 {
-	struct workers *c = w->crew;
-	struct merge *merge = c->inputs->merge;
+	struct workers *all = w->all;
 	int64_t time;
 
-	if (atomic_load(&c->stopped)) {
-		flow_table_finish(c->inputs->target.net);
+	if (atomic_load(&all->stopped)) {
+		inputs_abandon(all->inputs);
 		return false;
 	}
 	while (!w->block && !batch_is_full(&w->batch)) {
-		if (!merge_refill(merge)) {
-			w->block = merge_cut(merge, true);
-			break;
-		}
-		if (!inputs_step(c->inputs, &time))
+		enum merge_result result = inputs_step(all->inputs, &time);
+
+		if (result == MERGE_ENDED)
 			return false;
-		if (time)
-			pipeline_advance(c->pipeline, time);
-		w->block = merge_cut(merge, false);
+		if (result == MERGE_STEPPED && time)
+			pipeline_advance(all->pipeline, time);
+		w->block = inputs_cut(all->inputs, result == MERGE_WAITS);
+		if (result == MERGE_WAITS)
+			break;
 	}
 	return true;
 }
@@ -59,31 +59,31 @@ static bool read_some(struct worker *w)
 /* False if it was this worker's last. */
 static bool read_in_turn(struct worker *w)
 {
-	struct workers *c = w->crew;
+	struct workers *all = w->all;
 
 	turn_take(&w->reading);
 	if (w->block)
 		w->block->ready = true;
 	w->block = NULL;
-	pipeline_defer(c->pipeline, &w->batch);
-	c->ended = c->ended || !read_some(w);
-	pipeline_defer(c->pipeline, NULL);
-	w->spent = c->blocks.spent;
-	c->blocks.spent = NULL;
-	w->progress = merge_progress(c->inputs->merge);
-	bool more = !c->ended;
+	pipeline_defer(all->pipeline, &w->batch);
+	all->ended = all->ended || !read_some(w);
+	pipeline_defer(all->pipeline, NULL);
+	w->spent = all->blocks.spent;
+	all->blocks.spent = NULL;
+	w->progress = all->inputs->set.progress;
+	bool more = !all->ended;
 	turn_give(&w->next->reading);
 	return more;
 }
 
 static void deliver_in_turn(struct worker *w)
 {
-	struct output *output = pipeline_output(w->crew->pipeline);
+	struct output *output = pipeline_output(w->all->pipeline);
 
 	turn_take(&w->delivering);
-	pipeline_resume(w->crew->pipeline, &w->batch);
+	pipeline_resume(w->all->pipeline, &w->batch);
 	if (output_stopped(output))
-		atomic_store(&w->crew->stopped, true);
+		atomic_store(&w->all->stopped, true);
 	output_progress(output, w->progress.done, w->progress.size);
 	turn_give(&w->next->delivering);
 }
@@ -94,10 +94,9 @@ static void *work(void *context)
 
 	for (bool more = true; more;) {
 		more = read_in_turn(w);
-		batch_screen(&w->batch, w->screen);
+		batch_prefilter(&w->batch, w->prefilter);
 		deliver_in_turn(w);
-		/* Earlier batches have been delivered too, so nothing refers to the spent blocks.
-		 */
+		/* All earlier batches are delivered too, so no event uses the spent blocks. */
 		if (w->block)
 			log_block_parse(w->block, w->spent);
 		log_block_free_all(w->spent);
@@ -105,17 +104,17 @@ static void *work(void *context)
 	return NULL;
 }
 
-/* Returns how many are in the round. The first is the calling thread. */
-static unsigned hire(struct workers *c, struct worker *workers, unsigned jobs)
+/* Returns how many could be started. The first is the calling thread. */
+static unsigned start_workers(struct workers *all, struct worker *workers, unsigned jobs)
 {
 	unsigned count = 0;
 
 	for (struct worker *w = workers; count < jobs; w++, count++) {
-		*w = (struct worker){ .crew = c, .next = workers };
-		if (pipeline_open_screen(c->pipeline, &w->screen))
+		*w = (struct worker){ .all = all, .next = workers };
+		if (pipeline_open_prefilter(all->pipeline, &w->prefilter))
 			break;
 		if (count && pthread_create(&w->thread, NULL, work, w)) {
-			prefilter_close(w->screen);
+			prefilter_close(w->prefilter);
 			break;
 		}
 		if (count)
@@ -126,13 +125,13 @@ static unsigned hire(struct workers *c, struct worker *workers, unsigned jobs)
 
 int workers_run(struct inputs *inputs, struct pipeline *pipeline, unsigned jobs)
 {
-	struct workers c = { .inputs = inputs, .pipeline = pipeline };
+	struct workers all = { .inputs = inputs, .pipeline = pipeline };
 	struct worker *workers = aligned_alloc(alignof(struct worker), jobs * sizeof(*workers));
-	unsigned count = workers ? hire(&c, workers, jobs) : 0;
+	unsigned count = workers ? start_workers(&all, workers, jobs) : 0;
 
 	if (count) {
-		c.blocks = (struct log_blocks){ .depth = count, .left = count * BLOCKS_A_JOB };
-		inputs->target.blocks = &c.blocks;
+		all.blocks = (struct log_blocks){ .depth = count, .left = count * BLOCKS_A_JOB };
+		inputs->set.blocks = &all.blocks;
 		turn_give(&workers->reading);
 		turn_give(&workers->delivering);
 		work(workers);
@@ -140,10 +139,10 @@ int workers_run(struct inputs *inputs, struct pipeline *pipeline, unsigned jobs)
 	for (unsigned i = 0; i < count; i++) {
 		if (i)
 			pthread_join(workers[i].thread, NULL);
-		prefilter_close(workers[i].screen);
+		prefilter_close(workers[i].prefilter);
 		batch_free(&workers[i].batch);
 	}
-	inputs->target.blocks = NULL;
+	inputs->set.blocks = NULL;
 	free(workers);
-	return !count ? -ENOMEM : atomic_load(&c.stopped) ? -EPIPE : 0;
+	return !count ? -ENOMEM : atomic_load(&all.stopped) ? -EPIPE : 0;
 }

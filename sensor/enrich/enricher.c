@@ -6,10 +6,9 @@
 #include "enrich/encoded.h"
 #include "enrich/metadata.h"
 #include "enrich/proxy_join.h"
+#include "enrich/redirects.h"
 #include "enrich/services.h"
 #include "enrich/sysmon_join.h"
-#include "enrich/waiting_room.h"
-#include "taint/leaks.h"
 
 #define MAX_MEMBERS 16384
 #define MAX_SERVICES 4096
@@ -29,77 +28,52 @@ static const struct counter_def counter_defs[] = {
 
 struct enricher {
 	const struct knowledge *knowledge;
-	struct event_sink sink;
 	struct sysmon_join sysmon;
 	struct proxy_join proxy;
 	struct lru members;
 	struct services services;
-	struct waiting_room room;
-	struct leaks *leaks;
+	struct redirects redirects;
+	struct target target; /* of the event that is passing */
 	struct buffer scratch;
 };
 
-int enricher_open(struct enricher **out, const struct knowledge *k, struct counters *counters,
-                  struct event_sink sink)
+static int open_stage(void **out, struct counters *counters, struct event_sink next)
 {
 	struct counter *c = counters_register(counters, counter_defs, COUNT_OF(counter_defs));
-	struct enricher *en = c ? calloc(1, sizeof(*en)) : NULL;
+	struct enricher *en = *out = calloc(1, sizeof(*en));
 	int err;
 
-	if (!en)
+	(void)next;
+	if (!c || !en)
 		return -ENOMEM;
-	en->sink = en->room.sink = sink;
 	if ((err = sysmon_join_init(&en->sysmon, counters)) ||
 	    (err = proxy_join_init(&en->proxy, counters)) ||
 	    (err = lru_init(&en->members, MAX_MEMBERS, &c[MEMBERS_EVICTED])) ||
 	    (err = lru_init(&en->services.inferred, MAX_SERVICES, &c[SERVICES_EVICTED])) ||
 	    (err = lru_init(&en->services.resolved, MAX_SERVICES, &c[SERVICES_EVICTED])) ||
-	    (err = lru_init(&en->services.inside, MAX_SERVICES, &c[SERVICES_EVICTED])) ||
-	    (err = leaks_open(&en->leaks, counters, sink))) {
-		enricher_close(en);
+	    (err = lru_init(&en->services.inside, MAX_SERVICES, &c[SERVICES_EVICTED])))
 		return err;
-	}
-	enricher_set_knowledge(en, k);
-	*out = en;
-	return 0;
+	return redirects_init(&en->redirects, counters);
 }
 
-void enricher_close(struct enricher *en)
+static void close_stage(void *stage)
 {
-	if (!en)
-		return;
+	struct enricher *en = stage;
+
 	sysmon_join_free(&en->sysmon);
 	proxy_join_free(&en->proxy);
 	lru_free(&en->members);
 	lru_free(&en->services.inferred);
 	lru_free(&en->services.resolved);
 	lru_free(&en->services.inside);
-	waiting_room_free(&en->room);
-	leaks_close(en->leaks);
+	redirects_free(&en->redirects);
 	buffer_free(&en->scratch);
 	free(en);
 }
 
-void enricher_set_knowledge(struct enricher *en, const struct knowledge *k)
+static void configure(void *stage, const struct stage_settings *settings)
 {
-	en->knowledge = k;
-	leaks_set_knowledge(en->leaks, k);
-}
-
-void enricher_set_proving(struct enricher *en, bool proving)
-{
-	leaks_set_proving(en->leaks, proving);
-}
-
-void enricher_advance(struct enricher *en, int64_t now)
-{
-	waiting_room_advance(&en->room, now);
-	leaks_advance(en->leaks, now);
-}
-
-void enricher_finish(struct enricher *en)
-{
-	waiting_room_advance(&en->room, INT64_MAX);
+	((struct enricher *)stage)->knowledge = settings->knowledge;
 }
 
 bool enricher_identify(struct enricher *en, struct event *e)
@@ -114,7 +88,7 @@ static void judge_target(struct enricher *en, struct target *t, struct event *e,
 	services_resolve(&en->services, k, t);
 	if (is_agent && t->class.len)
 		event_set_text(e, FIELD_REDIRECTED_BY,
-		               leaks_redirected_by(en->leaks, &t->place, e));
+		               redirects_find(&en->redirects, &t->place, e));
 	if (t->proxied)
 		event_set_number(e, FIELD_TARGET_PROXIED, true);
 	if (!services_judge_resolver(t, e) && !metadata_judge(k, t, e) && is_agent)
@@ -124,80 +98,54 @@ static void judge_target(struct enricher *en, struct target *t, struct event *e,
 		event_set_text(e, FIELD_TARGET_DISGUISE, BYTES("redirect"));
 }
 
-/* True if the event is held back. What may complete a chain lets those before it go first. */
-static bool wait_for_request(struct enricher *en, const struct target *t, const struct event *e)
-{
-	if (event_has(e, FIELD_ENCODED_AS) || event_has(e, FIELD_LEAK_BYTES))
-		enricher_finish(en);
-	if (!t || t->proxied || !t->place.has_address || !address_is_loopback(&t->place.address))
-		return false;
-	if (e->action == ACTION_HTTP && event_has(e, FIELD_SERVICE_KIND))
-		waiting_room_clear_port(&en->room, t->place.port, e);
-	return e->action == ACTION_CONNECTION && event_has(e, FIELD_INTERNAL_ACCESS) &&
-	       !event_has(e, FIELD_NETWORK_PROTOCOL) && !event_has(e, FIELD_FIRST_REQUEST) &&
-	       waiting_room_admit(&en->room, e, t->place.port);
-}
-
-/* False if the event is held back. */
-static bool enrich(struct enricher *en, struct event *e)
+static void enrich(struct enricher *en, struct event *e)
 {
 	bool is_agent = agents_identify(&en->members, en->knowledge, e);
-	bool outbound = !event_has(e, FIELD_INITIATED) || event_number(e, FIELD_INITIATED);
-	bool has_target = false;
-	struct target t;
+	struct target *t = &en->target;
 
-	if (e->action == ACTION_DNS && outbound) {
+	if (event_has(e, FIELD_INITIATED) && !event_number(e, FIELD_INITIATED))
+		return;
+	if (e->action == ACTION_DNS) {
 		metadata_judge_lookup(en->knowledge, e);
 		services_note_answer(&en->services, en->knowledge, e);
-	} else if ((e->action == ACTION_CONNECTION || e->action == ACTION_HTTP) && outbound) {
-		has_target = target_find(&t, en->knowledge, e);
+	} else if ((e->action == ACTION_CONNECTION || e->action == ACTION_HTTP) &&
+	           target_find(t, en->knowledge, e)) {
+		judge_target(en, t, e, is_agent);
+		e->target = t;
 	}
-	if (has_target)
-		judge_target(en, &t, e, is_agent);
-	if (!is_agent || !outbound)
-		return true;
+	if (!(e->by_agent = is_agent))
+		return;
 	encoded_find(e, &en->scratch);
-	leaks_search(en->leaks, has_target ? &t : NULL, e);
-	if (has_target && e->action == ACTION_HTTP && e->stage == STAGE_REQUEST)
-		leaks_watch(en->leaks, &t, e);
-	return !wait_for_request(en, has_target ? &t : NULL, e);
+	if (e->target && e->action == ACTION_HTTP && e->stage == STAGE_REQUEST && !t->class.len &&
+	    !event_has(e, FIELD_METADATA_PROVIDER))
+		redirects_watch(&en->redirects, e);
 }
 
-/* A request that comes again with its response has kept its fields. */
-static void take_event(void *context, struct event *e)
+static enum stage_verdict on_event(void *stage, struct event *e)
 {
-	struct enricher *en = context;
+	struct enricher *en = stage;
 
 	sysmon_join_event(&en->sysmon, e);
 	proxy_join_event(&en->proxy, en->knowledge, e);
+	/* A request that comes again with its response has kept the fields that it got before. */
 	if (e->action == ACTION_HTTP && e->stage == STAGE_RESPONSE)
 		metadata_note_response(e);
-	else if (!enrich(en, e))
-		return;
-	en->sink.emit(en->sink.context, e);
+	else
+		enrich(en, e);
+	return EVENT_GOES_ON;
 }
 
-struct event_sink enricher_sink(struct enricher *en)
+void enricher_recall(struct enricher *en, struct event *e)
 {
-	return (struct event_sink){ take_event, en };
-}
-
-static void recall_event(void *context, struct event *e)
-{
-	struct enricher *en = context;
-
 	if (e->action != ACTION_PROCESS)
 		return;
 	sysmon_join_event(&en->sysmon, e);
 	enricher_identify(en, e);
 }
 
-struct event_sink enricher_recall_sink(struct enricher *en)
-{
-	return (struct event_sink){ recall_event, en };
-}
-
-bool enricher_holds_events(const struct enricher *en)
-{
-	return en->room.count > 0;
-}
+const struct stage_type enricher_stage = {
+	open_stage,
+	configure,
+	close_stage,
+	{ .on_event = on_event },
+};

@@ -3,14 +3,7 @@
 #define STRAYFLOW_ENRICH_PLACE_H
 
 #include "base/arena.h"
-#include "event/address.h"
-
-struct place {
-	bool has_address;
-	struct address address;
-	struct bytes name; /* without a final dot; may be empty */
-	uint16_t port;     /* 0 if unknown */
-};
+#include "event/target.h"
 
 /* An address, a network or a name with wildcards; with a port, or for any. */
 struct place_pattern {

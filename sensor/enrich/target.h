@@ -5,15 +5,6 @@
 #include "enrich/knowledge.h"
 #include "event/event.h"
 
-struct target {
-	struct place peer;  /* the socket's other end */
-	struct place place; /* the peer, unless that is a proxy */
-	bool proxied;
-	bool odd_spelling;
-	struct bytes class;        /* of the place; empty if it is public */
-	struct bytes method, path; /* of the request, or of a connection's first; else empty */
-};
-
 /* False if the event says nothing of its destination. */
 bool target_find(struct target *t, const struct knowledge *k, struct event *e);
 /* Empty for a public place. */

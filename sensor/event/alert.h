@@ -26,6 +26,7 @@ struct alert_rule {
 	const char *const *references;
 	size_t reference_count;
 	enum level level;
+	size_t number; /* its place in the loaded set; 0 for a rule from a stored alert */
 };
 
 /* A field by the name that the rule uses, and the event's value. */

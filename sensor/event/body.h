@@ -11,13 +11,20 @@ struct response_head {
 	struct bytes location;
 };
 
+struct event;
+
 struct body_watcher {
+	/* For a response: its request, with the fields that all stages gave it. May be NULL. */
+	void (*request)(struct body_watcher *w, const struct event *request);
 	/* For a response, before its data. */
 	void (*head)(struct body_watcher *w, const struct response_head *head);
 	void (*data)(struct body_watcher *w, struct bytes piece);
 	/* The body has ended, or will not be seen. Frees the watcher. */
 	void (*close)(struct body_watcher *w);
 };
+
+/* Has `w` read the body too, after the watcher that is in *slot already, if any. It takes `w`. */
+void body_watcher_add(struct body_watcher **slot, struct body_watcher *w);
 
 /* Accepts a NULL *w, and leaves one. */
 static inline void body_watcher_close(struct body_watcher **w)

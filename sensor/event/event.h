@@ -10,6 +10,7 @@
 #include "event/body.h"
 #include "event/field.h"
 #include "event/process.h"
+#include "event/target.h"
 
 enum event_action {
 	ACTION_CONNECTION,
@@ -73,6 +74,9 @@ struct event {
 	bool has_body; /* the request has one, which `sent` would get */
 	/* Of a request at STAGE_REQUEST: who wants its bodies. The source then owns them. */
 	struct body_watcher *sent, *received;
+	/* What enrichment tells the stages after it. Neither outlasts packing. */
+	bool by_agent;               /* an agent did this, rather than had it done to it */
+	const struct target *target; /* NULL if the event names no destination */
 	uint64_t present[EVENT_WORDS];
 	struct arena arena; /* emptied by event_begin() */
 	union field_value values[FIELD_COUNT];

@@ -85,8 +85,6 @@ static void use_rules(void *context, const struct rulebase *rules)
 		drop_shard(f, i);
 	}
 	f->shared.rules = rules;
-	if (!rules)
-		return;
 	int64_t span = fleet_rules_span(rules);
 	f->shared.window = span ? span + FLEET_MAX_DELAY : 0;
 	fleet_rules_check(rules, &f->url);
@@ -372,7 +370,7 @@ int fleet_open(struct fleet **out, const char *url, struct pipeline *pipeline,
 		                         .step_count = f->count };
 	f->shared.url = &f->url;
 	f->shared.counters = own;
-	f->shared.alerts = pipeline_unthrottled_sink(pipeline);
+	f->shared.alerts = alerting_unthrottled_sink(pipeline_alerting(pipeline));
 	pipeline_lend_rules(pipeline, use_rules, f);
 	*out = f;
 	return 0;

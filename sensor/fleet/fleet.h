@@ -8,7 +8,7 @@ struct fleet;
 
 /* Wrong usage is -EINVAL. */
 int fleet_check_url(const char *url, struct error *error);
-/* Does not wait for Redis. The pipeline may be closed first. */
+/* Does not wait for Redis. */
 int fleet_open(struct fleet **out, const char *url, struct pipeline *pipeline,
                struct counters *counters, struct error *error);
 /* All functions from here on accept NULL. */

@@ -58,6 +58,8 @@ struct body_watcher *exchange_start(struct exchange *x, struct conversation *c,
 		return e->sent;
 	}
 	x->watcher = e->received;
+	if (x->watcher && x->watcher->request)
+		x->watcher->request(x->watcher, e);
 	/* Saved only after it was emitted, so that it keeps the fields that its receivers added. */
 	if (c->shared->want_responses)
 		event_pack(e, &x->event);

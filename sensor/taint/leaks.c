@@ -5,7 +5,6 @@
 #include "base/lru.h"
 #include "base/oom.h"
 #include "base/timestamp.h"
-#include "base/url.h"
 #include "event/pack.h"
 #include "taint/decompress.h"
 #include "taint/fingerprint_store.h"
@@ -18,8 +17,7 @@
 	     */
 #define FREE_BODY ((uint64_t)256 << 10)
 #define COMMON_BYTES 2048 /* of an outside answer: where its boilerplate stands */
-#define MAX_REDIRECTS 1024
-#define REDIRECT_LIFE (30 * SECOND)
+#define MAX_COLLECTORS 1024
 #define REPORT_WITHIN SECOND
 
 enum {
@@ -27,7 +25,7 @@ enum {
 	UNWATCHED,
 	UNREADABLE,
 	CUT,
-	REDIRECTS_EVICTED
+	COLLECTORS_EVICTED
 };
 
 static const struct counter_def counter_defs[] = {
@@ -38,18 +36,18 @@ static const struct counter_def counter_defs[] = {
 	                 "bodies whose compression is unknown or corrupt" },
 	[CUT] = { "leak_bodies_cut", COUNTER_LOSS,
 	          "bodies followed only as far as the limit on their size" },
-	[REDIRECTS_EVICTED] = { "leak_destinations_evicted", COUNTER_TOTAL,
-	                        "redirects and collectors forgotten at the cap" },
+	[COLLECTORS_EVICTED] = { "leak_destinations_evicted", COUNTER_TOTAL,
+	                         "destinations of leaks forgotten at the cap" },
 };
 
 struct leaks {
-	struct fingerprint_store *vault;
+	struct fingerprint_store *store;
 	struct counter *counters;
 	struct event_sink sink;
-	struct lru redirects, collectors;
+	struct lru collectors;
 	struct watch *pending; /* have found a leak, and not yet reported it */
 	size_t watched_bytes, unzipping;
-	bool unproved; /* see leaks_set_proving */
+	bool unproved; /* nothing reads the proof, so only sources are read, for redaction */
 	int64_t now;
 	struct event event;
 };
@@ -80,50 +78,35 @@ struct watch {
 	uint8_t text[];
 };
 
-struct redirect {
-	int64_t time;
-	size_t url_len;
-	uint8_t url[];
-};
-
-int leaks_open(struct leaks **out, struct counters *counters, struct event_sink sink)
+static int open_stage(void **out, struct counters *counters, struct event_sink next)
 {
-	struct leaks *l = calloc(1, sizeof(*l));
-	int err = -ENOMEM;
+	struct leaks *l = *out = calloc(1, sizeof(*l));
 
-	if (!l)
-		return err;
-	l->sink = sink;
-	l->counters = counters_register(counters, counter_defs, COUNT_OF(counter_defs));
-	if (!l->counters || (err = fingerprint_store_open(&l->vault, counters)) ||
-	    (err = lru_init(&l->redirects, MAX_REDIRECTS, &l->counters[REDIRECTS_EVICTED])) ||
-	    (err = lru_init(&l->collectors, MAX_REDIRECTS, &l->counters[REDIRECTS_EVICTED]))) {
-		leaks_close(l);
-		return err;
-	}
-	*out = l;
-	return 0;
+	if (!l ||
+	    !(l->counters = counters_register(counters, counter_defs, COUNT_OF(counter_defs))))
+		return -ENOMEM;
+	l->sink = next;
+	int err = fingerprint_store_open(&l->store, counters);
+	return err ? err
+	           : lru_init(&l->collectors, MAX_COLLECTORS, &l->counters[COLLECTORS_EVICTED]);
 }
 
-void leaks_close(struct leaks *l)
+static void configure(void *stage, const struct stage_settings *settings)
 {
-	if (!l)
-		return;
-	fingerprint_store_close(l->vault);
-	lru_free(&l->redirects);
+	struct leaks *l = stage;
+
+	fingerprint_store_set_knowledge(l->store, settings->knowledge);
+	l->unproved = settings->leaks_unread;
+}
+
+static void close_stage(void *stage)
+{
+	struct leaks *l = stage;
+
+	fingerprint_store_close(l->store);
 	lru_free(&l->collectors);
 	event_free(&l->event);
 	free(l);
-}
-
-void leaks_set_knowledge(struct leaks *l, const struct knowledge *k)
-{
-	fingerprint_store_set_knowledge(l->vault, k);
-}
-
-void leaks_set_proving(struct leaks *l, bool proving)
-{
-	l->unproved = !proving;
 }
 
 /* Keeps the larger of this finding and the event's last. */
@@ -170,7 +153,7 @@ static void search_text(struct leaks *l, struct event *e, const struct target *t
 	struct search s;
 
 	if (text.len < NGRAM_MIN_BYTES ||
-	    !fingerprint_store_search_text(l->vault, event_text(e, FIELD_AGENT_ID),
+	    !fingerprint_store_search_text(l->store, event_text(e, FIELD_AGENT_ID),
 	                                   t ? &t->place : NULL, text, &s))
 		return;
 	if (!is_only_hex(&s, text))
@@ -194,7 +177,7 @@ static void mind_collector(struct leaks *l, struct event *e)
 		                 event_number(e, FIELD_CARRIES_LEAK) | LEAK_IN_PATH);
 }
 
-void leaks_search(struct leaks *l, const struct target *t, struct event *e)
+static void search_event(struct leaks *l, const struct target *t, struct event *e)
 {
 	static const struct searched_field header = { FIELD_HTTP_HEADERS, LEAK_IN_HEADER,
 		                                      "header" };
@@ -210,7 +193,7 @@ void leaks_search(struct leaks *l, const struct target *t, struct event *e)
 	};
 	struct text_list headers = event_list(e, FIELD_HTTP_HEADERS);
 
-	if (!fingerprint_store_holds(l->vault, event_text(e, FIELD_AGENT_ID)))
+	if (!fingerprint_store_holds(l->store, event_text(e, FIELD_AGENT_ID)))
 		return;
 	for (size_t i = 0; i < COUNT_OF(fields); i++)
 		search_text(l, e, t, event_text(e, fields[i].field), &fields[i]);
@@ -242,8 +225,11 @@ static void report(struct watch *w)
 	l->sink.emit(l->sink.context, &l->event);
 }
 
-void leaks_advance(struct leaks *l, int64_t now)
+/* Reports the leaks in bodies that are slow to end. */
+static void on_time(void *stage, int64_t now)
 {
+	struct leaks *l = stage;
+
 	l->now = now;
 	for (struct watch *w = l->pending, *next; w; w = next) {
 		next = w->next_pending;
@@ -257,7 +243,7 @@ static void take_sent(struct watch *w, struct bytes data)
 	struct leaks *l = w->leaks;
 	const char *encoding;
 
-	fingerprint_store_search(l->vault, w->agent, &w->search, data);
+	fingerprint_store_search(l->store, w->agent, &w->search, data);
 	if (w->found_at || !leak_scan_result(&w->search.scan, &encoding))
 		return;
 	w->found_at = (l->now > w->time ? l->now : w->time) | 1;
@@ -280,9 +266,9 @@ static bool take_plain(void *context, struct bytes data)
 	if (w->kind == WATCH_SENT)
 		take_sent(w, data);
 	else if (w->kind == WATCH_SOURCE)
-		fingerprint_store_deposit(w->leaks->vault, w->agent, &w->deposit, data);
+		fingerprint_store_deposit(w->leaks->store, w->agent, &w->deposit, data);
 	else
-		fingerprint_store_note_common(w->leaks->vault, &w->deposit.gram, data);
+		fingerprint_store_note_common(w->leaks->store, &w->deposit.gram, data);
 	if (w->stopped && w->kind != WATCH_OUTSIDE)
 		counter_add(&w->leaks->counters[CUT], 1);
 	return !w->stopped;
@@ -317,56 +303,10 @@ static void start_unzipping(struct watch *w, struct bytes content_encoding)
 	l->unzipping += w->unzip != NULL;
 }
 
-static struct bytes redirect_key(struct bytes agent, struct bytes host, uint16_t port,
-                                 struct arena *arena)
-{
-	return arena_join(
-		arena,
-		(struct bytes[]){ agent, bytes_make(&port, sizeof(port)), bytes_first(host, 256) },
-		3);
-}
-
-static void note_redirect(struct watch *w, struct bytes location)
-{
-	struct url_parts url = url_split(BYTES(""), location);
-	struct arena arena = { 0 };
-	struct place to;
-
-	if (!url.absolute)
-		return;
-	place_from_host(&to, url.host, url.port, &arena);
-	struct bytes host = to.has_address ? bytes_make(&to.address, sizeof(to.address)) : to.name;
-	struct bytes key = redirect_key(w->agent, host, to.port, &arena);
-	struct redirect *r =
-		key.len ? lru_put(&w->leaks->redirects, key, sizeof(*r) + w->url.len) : NULL;
-	if (r && w->url.len) {
-		*r = (struct redirect){ w->time, w->url.len };
-		memcpy(r->url, w->url.p, w->url.len);
-	}
-	arena_free(&arena);
-}
-
-struct bytes leaks_redirected_by(struct leaks *l, const struct place *to, struct event *e)
-{
-	const struct bytes hosts[] = { bytes_make(&to->address, sizeof(to->address)), to->name };
-
-	for (size_t i = 0; l->redirects.table.count && i < COUNT_OF(hosts); i++) {
-		const struct redirect *r =
-			lru_get(&l->redirects, redirect_key(event_text(e, FIELD_AGENT_ID), hosts[i],
-		                                            to->port, &e->arena));
-
-		if (r && llabs(e->time - r->time) <= REDIRECT_LIFE)
-			return arena_copy(&e->arena, bytes_make(r->url, r->url_len));
-	}
-	return bytes_make(NULL, 0);
-}
-
 static void watch_head(struct body_watcher *watcher, const struct response_head *head)
 {
 	struct watch *w = CONTAINER_OF(watcher, struct watch, watcher);
 
-	if (w->kind == WATCH_OUTSIDE && head->status / 100 == 3)
-		note_redirect(w, head->location);
 	if (!w->stopped)
 		start_unzipping(w, head->content_encoding);
 }
@@ -379,7 +319,7 @@ static void watch_close(struct body_watcher *watcher)
 	if (w->found_at)
 		report(w);
 	if (w->kind == WATCH_SOURCE)
-		fingerprint_store_end_deposit(l->vault, w->agent, &w->deposit);
+		fingerprint_store_end_deposit(l->store, w->agent, &w->deposit);
 	l->unzipping -= w->unzip != NULL;
 	l->watched_bytes -= w->size;
 	decompress_close(w->unzip);
@@ -403,7 +343,7 @@ static struct watch *new_watch(struct leaks *l, enum watch_kind kind, const stru
 	struct bytes agent = event_text(e, FIELD_AGENT_ID), url = event_text(e, FIELD_URL_FULL);
 	struct place place = t->place;
 
-	/* This URL may be shown as a source, or as what redirected, and then is not withheld. */
+	/* This URL may be shown as a source, and then is not withheld. */
 	if (event_number(e, FIELD_CARRIES_LEAK) & (LEAK_IN_PATH | LEAK_IN_NAME))
 		url = event_has(e, FIELD_DESTINATION_IP) && !t->proxied
 		              ? event_text(e, FIELD_TARGET)
@@ -419,7 +359,7 @@ static struct watch *new_watch(struct leaks *l, enum watch_kind kind, const stru
 		return NULL;
 	}
 	uint8_t *at = w->text;
-	w->watcher = (struct body_watcher){ watch_head, watch_data, watch_close };
+	w->watcher = (struct body_watcher){ NULL, watch_head, watch_data, watch_close };
 	w->leaks = l;
 	w->kind = kind;
 	w->time = e->time;
@@ -455,12 +395,12 @@ static void note_own_words(struct leaks *l, const struct event *e)
 	struct text_list headers = event_list(e, FIELD_HTTP_HEADERS);
 	struct ngram gram = { 0 };
 
-	fingerprint_store_note_common(l->vault, &gram, event_text(e, FIELD_URL_FULL));
+	fingerprint_store_note_common(l->store, &gram, event_text(e, FIELD_URL_FULL));
 	for (size_t i = 0; i < headers.count; i++)
-		fingerprint_store_note_common(l->vault, &gram, headers.items[i]);
+		fingerprint_store_note_common(l->store, &gram, headers.items[i]);
 }
 
-void leaks_watch(struct leaks *l, const struct target *t, struct event *e)
+static void watch_bodies(struct leaks *l, const struct target *t, struct event *e)
 {
 	bool is_source = event_has(e, FIELD_INTERNAL_ACCESS) ||
 	                 event_text_is(e, FIELD_METADATA_CLIENT, "raw");
@@ -471,12 +411,12 @@ void leaks_watch(struct leaks *l, const struct target *t, struct event *e)
 	                  event_text_is(e, FIELD_SERVICE_EXPECTED, "declared"));
 	bool carries = event_has(e, FIELD_CARRIES_LEAK) || event_has(e, FIELD_LEAK_BYTES);
 	bool searched =
-		e->has_body && fingerprint_store_holds(l->vault, event_text(e, FIELD_AGENT_ID));
+		e->has_body && fingerprint_store_holds(l->store, event_text(e, FIELD_AGENT_ID));
 	struct watch *w;
 
 	if (searched && !is_prompt && !l->unproved && (w = new_watch(l, WATCH_SENT, t, e))) {
 		start_unzipping(w, content_encoding_of(e));
-		e->sent = &w->watcher;
+		body_watcher_add(&e->sent, &w->watcher);
 	}
 	if (is_source && !carries)
 		note_own_words(l, e);
@@ -485,6 +425,23 @@ void leaks_watch(struct leaks *l, const struct target *t, struct event *e)
 	if ((w = new_watch(l, is_source ? WATCH_SOURCE : WATCH_OUTSIDE, t, e))) {
 		/* A collector may echo what it was sent, which must not make that common. */
 		w->stopped = !is_source && (searched || carries || l->unproved);
-		e->received = &w->watcher;
+		body_watcher_add(&e->received, &w->watcher);
 	}
 }
+
+static enum stage_verdict on_event(void *stage, struct event *e)
+{
+	if (!e->by_agent)
+		return EVENT_GOES_ON;
+	search_event(stage, e->target, e);
+	if (e->target && e->action == ACTION_HTTP && e->stage == STAGE_REQUEST)
+		watch_bodies(stage, e->target, e);
+	return EVENT_GOES_ON;
+}
+
+const struct stage_type leaks_stage = {
+	open_stage,
+	configure,
+	close_stage,
+	{ .on_event = on_event, .on_time = on_time },
+};

@@ -5,7 +5,7 @@
 #include "config/config.h"
 #include "detect/detector.h"
 #include "detect/rules.h"
-#include "enrich/enricher.h"
+#include "engine/stages.h"
 #include "output/format/encoder_table.h"
 #include "output/format/record_id.h"
 
@@ -29,7 +29,7 @@ static struct {
 	struct encoder *encoders[COUNT_OF(formats)];
 	struct buffer encoded;
 	struct json_parser json;
-	struct enricher *enricher;
+	struct stages *stages;
 	const char *protocol;
 	size_t events;
 } all;
@@ -78,7 +78,7 @@ static void take_enriched(void *context, struct event *e)
 
 static void take_event(void *context, struct event *e)
 {
-	struct event_sink next = enricher_sink(all.enricher);
+	struct event_sink next = stages_sink(all.stages);
 
 	(void)context;
 	FUZZ_CHECK(e->time >= 0 && e->time <= TIMESTAMP_MAX);
@@ -97,9 +97,10 @@ static void open_all(void)
 	config_init(&all.config, false);
 	FUZZ_CHECK(!counters_open(&all.counters));
 	FUZZ_CHECK(!rulebase_open(&all.rules, &options, &error));
-	FUZZ_CHECK(!rules_load_knowledge(&all.knowledge, all.rules, &all.config, &error));
-	FUZZ_CHECK(!detector_open(&all.detector, all.rules, &all.config.routing, all.counters,
-	                          (struct alert_sink){ take_alert, NULL }));
+	FUZZ_CHECK(!rules_load_knowledge(&all.knowledge, all.rules, &all.config.detection.rules,
+	                                 &error));
+	FUZZ_CHECK(!detector_open(&all.detector, all.rules, &all.config.detection.rules.routing,
+	                          all.counters, (struct alert_sink){ take_alert, NULL }));
 	FUZZ_CHECK(!redact_open(&all.redactor, (struct hash_key){ 1, 2 }));
 	FUZZ_CHECK(!record_ids_open(&all.ids, all.redactor));
 	for (size_t i = 0; i < COUNT_OF(formats); i++) {
@@ -127,14 +128,14 @@ void downstream_begin(const char *protocol)
 
 	all.protocol = protocol;
 	all.events = 0;
-	FUZZ_CHECK(!enricher_open(&all.enricher, all.knowledge, counters,
-	                          (struct event_sink){ take_enriched, NULL }));
+	FUZZ_CHECK(!stages_open(&all.stages, &(struct stage_settings){ .knowledge = all.knowledge },
+	                        counters, (struct event_sink){ take_enriched, NULL }));
 }
 
 size_t downstream_end(void)
 {
-	enricher_finish(all.enricher);
+	stages_flush(all.stages);
 	detector_finish(all.detector);
-	enricher_close(all.enricher);
+	stages_close(all.stages);
 	return all.events;
 }

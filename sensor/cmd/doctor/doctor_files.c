@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 #include "cmd/doctor/doctor_redis.h"
-#include "daemon/following.h"
 #include "daemon/metrics_server.h"
 #include "daemon/privilege.h"
+#include "daemon/sources.h"
 #include "output/format/encoder.h"
 #include "output/format/encoder_table.h"
 #include "output/sink/sink.h"
@@ -56,23 +56,23 @@ void doctor_check_logs(struct doctor *d)
 	const struct config *c = d->config;
 	struct error error;
 
-	if (!c->follow.count && !c->no_capture)
+	if (!c->sensor.follow.count && !c->sensor.no_capture)
 		return;
 	doctor_section("Logs");
-	if (!c->follow.count) {
+	if (!c->sensor.follow.count) {
 		doctor_say(d, VERDICT_FAIL, "--no-capture leaves nothing to read");
 		doctor_fix("name a log with --follow");
 	}
-	if (c->log_format && log_reader_check_format(c->log_format, &error))
+	if (c->input.logs.format && log_reader_check_format(c->input.logs.format, &error))
 		doctor_say(d, VERDICT_FAIL, "%s", error.text);
-	bool usable = !following_check(c, &error);
+	bool usable = !sources_check(c, &error);
 	if (!usable)
 		doctor_say(d, VERDICT_FAIL, "%s", error.text);
-	for (size_t i = 0; i < c->follow.count; i++) {
-		if (!strstr(c->follow.items[i], "://"))
-			check_log(d, c->follow.items[i]);
+	for (size_t i = 0; i < c->sensor.follow.count; i++) {
+		if (!strstr(c->sensor.follow.items[i], "://"))
+			check_log(d, c->sensor.follow.items[i]);
 		else if (usable)
-			doctor_check_redis(d, c->follow.items[i], REDIS_WORKER);
+			doctor_check_redis(d, c->sensor.follow.items[i], REDIS_WORKER);
 	}
 }
 
@@ -135,12 +135,12 @@ static void check_metrics(struct doctor *d)
 {
 	struct metrics_server *server = NULL;
 	struct error error;
-	int err = metrics_server_open(&server, d->config->metrics, &error);
+	int err = metrics_server_open(&server, d->config->daemon.metrics, &error);
 
 	if (err)
 		doctor_say(d, err == -EADDRINUSE ? VERDICT_WARN : VERDICT_FAIL, "%s", error.text);
 	else
-		doctor_say(d, VERDICT_OK, "metrics can be served on %s", d->config->metrics);
+		doctor_say(d, VERDICT_OK, "metrics can be served on %s", d->config->daemon.metrics);
 	if (err == -EADDRINUSE)
 		doctor_fix(
 			"unless it is the running sensor that listens there, choose another port");
@@ -154,10 +154,11 @@ void doctor_check_outputs(struct doctor *d)
 	struct error error;
 
 	doctor_section("Outputs");
-	if (c->format && encoder_find(&format, c->format, &error))
+	if (c->output.format && encoder_find(&format, c->output.format, &error))
 		doctor_say(d, VERDICT_FAIL, "%s", error.text);
-	for (size_t i = 0; i < c->outputs.count || !i; i++) {
-		const char *destination = c->outputs.count ? c->outputs.items[i] : "-";
+	for (size_t i = 0; i < c->output.destinations.count || !i; i++) {
+		const char *destination =
+			c->output.destinations.count ? c->output.destinations.items[i] : "-";
 
 		if (strcmp(destination, "-") == 0)
 			doctor_say(d, VERDICT_OK, "alerts go to standard output");
@@ -166,14 +167,14 @@ void doctor_check_outputs(struct doctor *d)
 		else
 			check_server(d, destination);
 	}
-	if (c->record)
-		check_writable(d, "the recording", c->record, false);
-	if (c->stats)
-		check_writable(d, "the counters' file", c->stats, false);
+	if (c->sensor.record)
+		check_writable(d, "the recording", c->sensor.record, false);
+	if (c->output.stats)
+		check_writable(d, "the counters' file", c->output.stats, false);
 	if (privilege_check_state_folder(c, &error))
 		doctor_say(d, VERDICT_FAIL, "%s", error.text);
 	else
-		check_writable(d, "the state folder", c->state_dir, true);
-	if (c->metrics)
+		check_writable(d, "the state folder", c->daemon.state_dir, true);
+	if (c->daemon.metrics)
 		check_metrics(d);
 }

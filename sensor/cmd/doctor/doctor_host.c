@@ -33,7 +33,7 @@ static bool has_capability(unsigned number)
 static void check_capabilities(struct doctor *d)
 {
 	const struct config *c = d->config;
-	bool hooks = c->attribution != PROC_PROCFS, admin = has_capability(CAP_SYS_ADMIN);
+	bool hooks = c->sensor.attribution != PROC_PROCFS, admin = has_capability(CAP_SYS_ADMIN);
 	const struct {
 		const char *name, *purpose;
 		bool met;
@@ -51,7 +51,7 @@ static void check_capabilities(struct doctor *d)
 		{ "CAP_DAC_READ_SEARCH", "read other users' files",
 		  has_capability(CAP_DAC_READ_SEARCH) || has_capability(CAP_DAC_OVERRIDE),
 		  VERDICT_WARN },
-		{ "CAP_SYS_ADMIN", "probe libssl for --read-tls", !c->read_tls || admin,
+		{ "CAP_SYS_ADMIN", "probe libssl for --read-tls", !c->sensor.read_tls || admin,
 		  VERDICT_FAIL },
 	};
 	size_t missing = 0;
@@ -144,7 +144,7 @@ static void check_tap(struct doctor *d, const char *cgroup)
 
 static void explain_no_hooks(struct doctor *d, int err, const struct error *error)
 {
-	doctor_say(d, d->config->attribution == PROC_EBPF ? VERDICT_FAIL : VERDICT_WARN,
+	doctor_say(d, d->config->sensor.attribution == PROC_EBPF ? VERDICT_FAIL : VERDICT_WARN,
 	           "eBPF is unavailable: %s", error->text);
 	if (access(BTF, R_OK))
 		doctor_fix(
@@ -158,7 +158,7 @@ static void explain_no_hooks(struct doctor *d, int err, const struct error *erro
 
 static void check_hooks(struct doctor *d, const char *cgroup)
 {
-	enum proc_backend wanted = d->config->attribution;
+	enum proc_backend wanted = d->config->sensor.attribution;
 	struct error error;
 	int err = wanted == PROC_PROCFS ? 0 : try_backend(d, PROC_EBPF, cgroup, &error);
 
@@ -198,7 +198,7 @@ static void check_uprobes(struct doctor *d)
 
 static void check_kernel(struct doctor *d)
 {
-	const char *cgroup = d->config->cgroup;
+	const char *cgroup = d->config->sensor.cgroup;
 	struct utsname kernel = { 0 };
 	struct error error;
 	char own[PATH_MAX];
@@ -217,7 +217,7 @@ static void check_kernel(struct doctor *d)
 	check_hooks(d, made ? own : cgroup);
 	if (made)
 		rmdir(own);
-	if (d->config->read_tls)
+	if (d->config->sensor.read_tls)
 		check_uprobes(d);
 }
 
@@ -245,9 +245,9 @@ static size_t list_interfaces(struct buffer *out, const char *except)
 static void check_interfaces(struct doctor *d)
 {
 	const struct config *c = d->config;
-	const struct capture_live_options options = { .interface = c->interface,
-		                                      .filter = c->filter };
-	const char *name = c->interface ? c->interface : "any";
+	const struct capture_live_options options = { .interface = c->sensor.interface,
+		                                      .filter = c->input.filter };
+	const char *name = c->sensor.interface ? c->sensor.interface : "any";
 	struct capture_live *capture = NULL;
 	struct buffer others = { 0 };
 	struct error error;
@@ -276,7 +276,7 @@ void doctor_check_host(struct doctor *d)
 {
 	doctor_section("Privileges");
 	check_user(d);
-	if (d->config->no_capture)
+	if (d->config->sensor.no_capture)
 		return;
 	check_capabilities(d);
 	check_namespace(d);

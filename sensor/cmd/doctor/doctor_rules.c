@@ -61,12 +61,12 @@ static void classify_sources(struct review *r)
 static bool takes(const struct review *r, const struct route_key *key,
                   const struct sigma_rule *rule)
 {
-	return route_takes(r->rules, &r->doctor->config->routing, key, rule);
+	return route_takes(r->rules, &r->doctor->config->detection.rules.routing, key, rule);
 }
 
 static bool logs_feed(const struct review *r, const struct sigma_rule *rule)
 {
-	const struct routing *routing = &r->doctor->config->routing;
+	const struct routing *routing = &r->doctor->config->detection.rules.routing;
 	const struct sigma_logsource *given = &routing->logsource;
 
 	if (given->category || given->product || given->service)
@@ -82,15 +82,15 @@ static enum reason judge_detection(const struct review *r, const struct sigma_ru
 	if (r->follows_fleet && fleet_rules_feed(r->rules, rule))
 		return ALIVE;
 	if (bytes_equal(bytes_of(rule->logsource.service), BYTES("fleet")) &&
-	    !bytes_equal(bytes_of(c->routing.logsource.service), BYTES("fleet")))
+	    !bytes_equal(bytes_of(c->detection.rules.routing.logsource.service), BYTES("fleet")))
 		return NO_FEED;
 	if (takes(r, &r->health, rule) || (r->follows_files && logs_feed(r, rule)) ||
-	    (!c->no_capture && (traffic || (execs && r->doctor->ebpf))))
+	    (!c->sensor.no_capture && (traffic || (execs && r->doctor->ebpf))))
 		return ALIVE;
 	if (r->follows_fleet && (traffic || execs || logs_feed(r, rule)))
 		return ON_SENSORS;
 	if (traffic || execs)
-		return c->no_capture ? NO_CAPTURE : NO_EXECS;
+		return c->sensor.no_capture ? NO_CAPTURE : NO_EXECS;
 	return logs_feed(r, rule) ? NO_LOG : NO_SOURCE;
 }
 
@@ -113,7 +113,8 @@ static enum reason judge(const struct review *r, const struct sigma_rule *rule)
 	if (rule->kind == SIGMA_FILTER)
 		return ALIVE;
 	enum reason reason = judge_input(r, rule);
-	bool hidden = rule->alerts && (enum level)rule->level < r->doctor->config->min_level;
+	bool hidden = rule->alerts &&
+	              (enum level)rule->level < r->doctor->config->detection.alerting.min_level;
 
 	return reason == ALIVE && hidden ? HIDDEN : reason;
 }
@@ -159,8 +160,8 @@ static void review(struct doctor *d, const struct rulebase *rules)
 		doctor_fix("mend each as its error says");
 	}
 	classify_sources(&r);
-	for (size_t i = 0; i < d->config->follow.count; i++) {
-		bool is_url = strstr(d->config->follow.items[i], "://");
+	for (size_t i = 0; i < d->config->sensor.follow.count; i++) {
+		bool is_url = strstr(d->config->sensor.follow.items[i], "://");
 
 		r.follows_fleet |= is_url;
 		r.follows_files |= !is_url;
@@ -171,8 +172,9 @@ static void review(struct doctor *d, const struct rulebase *rules)
 	dead += report_elsewhere(d, &r, ON_SENSORS, "sensors");
 	for (size_t i = 0; (rule = sigma_ruleset_rule(rules->sigma, i)); i++)
 		if (judge(&r, rule) == ALIVE &&
-		    (rule->correlation || lint_is_fed(rules, &d->config->routing, rule)))
-			unknown += lint_rule(rules, &d->config->routing, rule) > 0;
+		    (rule->correlation ||
+		     lint_is_fed(rules, &d->config->detection.rules.routing, rule)))
+			unknown += lint_rule(rules, &d->config->detection.rules.routing, rule) > 0;
 	if (unknown) {
 		doctor_say(d, VERDICT_WARN, "%zu with a field that no input has", unknown);
 		doctor_fix("mend each as its warning says");
@@ -188,8 +190,8 @@ void doctor_check_rules(struct doctor *d)
 	struct error error;
 
 	doctor_section("Rules");
-	if (rules_load(&rules, d->config, &error) ||
-	    rules_load_knowledge(&knowledge, rules, d->config, &error))
+	if (rules_load(&rules, &d->config->detection.rules, &error) ||
+	    rules_load_knowledge(&knowledge, rules, &d->config->detection.rules, &error))
 		doctor_say(d, VERDICT_FAIL, "%s", error.text);
 	else
 		review(d, rules);

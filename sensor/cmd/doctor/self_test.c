@@ -115,12 +115,12 @@ static void become_daemon(const struct self_test *t, int out, int messages)
 	static const char *const backends[] = {
 		[PROC_AUTO] = "auto", [PROC_EBPF] = "ebpf", [PROC_PROCFS] = "procfs"
 	};
-	const char *user = t->doctor->config->user;
+	const char *user = t->doctor->config->daemon.user;
 	char self[PATH_MAX] = "";
 	/* clang-format off */
 	const char *const arguments[] = {
 		self, "run", "--interface", "lo", "--cgroup", t->cgroup, "--format", "ecs",
-		"--attribution", backends[t->doctor->config->attribution], "--state-dir", "state",
+		"--attribution", backends[t->doctor->config->sensor.attribution], "--state-dir", "state",
 		"--add-rules", AGENT_FILE, "--define", ("metadata_endpoints=" SELF_TEST_METADATA),
 		user ? "--user" : NULL, user, NULL
 	};

@@ -36,7 +36,7 @@ static const struct counter_def counter_defs[COUNTERS] = {
 };
 
 struct forward {
-	const struct config *config;
+	const struct feed_options *options;
 	struct feed feed;
 	struct forward_target target;
 	struct feed_outage outage;
@@ -53,7 +53,7 @@ struct forward {
 
 static int open_forward(struct forward *f, const char *url, struct error *error)
 {
-	const struct feed_options *o = &f->config->feed;
+	const struct feed_options *o = f->options;
 	const struct redis_url *source = &f->feed.url;
 	int err = feed_open(&f->feed, url, error);
 
@@ -72,7 +72,7 @@ static int open_forward(struct forward *f, const char *url, struct error *error)
 	if ((err = feed_start(&f->feed, options, error)) ||
 	    (err = forward_target_open(&f->target, o, &f->feed, error)))
 		return err;
-	if (f->config->feed.stats && (f->stats_fd = stats_open(f->config->feed.stats, error)) < 0)
+	if (f->options->stats && (f->stats_fd = stats_open(f->options->stats, error)) < 0)
 		return -EIO;
 	f->outage = (struct feed_outage){ .name = f->target.name, .max_pause = MAX_TARGET_PAUSE };
 	f->feed.patience = o->drain ? DRAIN_PATIENCE : INT64_MAX;
@@ -116,7 +116,7 @@ static int settle(struct forward *f, struct error *error)
 		return err;
 	counter_add(&f->counters[DELIVERED], count);
 	/* The settings have proved right, so a later failure is no reason to end. */
-	f->feed.outlasts_all |= count && !f->config->feed.drain;
+	f->feed.outlasts_all |= count && !f->options->drain;
 	for (size_t i = 0; i < f->batch.count; i++)
 		f->settled[i] |= f->records[i].outcome == SIEM_ACCEPTED;
 	for (size_t i = 0; i < f->batch.count; i++) {
@@ -177,7 +177,7 @@ static int deliver(struct forward *f, struct error *error)
 
 static int run(struct forward *f, struct error *error)
 {
-	bool drain = f->config->feed.drain;
+	bool drain = f->options->drain;
 	int err = 0;
 
 	log_info("forwarding %s to %s", f->feed.url.name, f->target.name);
@@ -193,20 +193,20 @@ static int run(struct forward *f, struct error *error)
 	return err;
 }
 
-enum exit_status forward_run(const struct config *config, const char *url)
+enum exit_status forward_run(const struct feed_options *options, const char *url)
 {
 	struct forward *f = calloc(1, sizeof(*f));
 	struct error error;
 
 	if (!f)
 		return feed_exit_status(error_no_memory(&error), &error);
-	f->config = config;
+	f->options = options;
 	f->stats_fd = -1;
 	int err = open_forward(f, url, &error);
 	enum exit_status status = feed_exit_status(err ? err : run(f, &error), &error);
 
 	if (f->stats_fd >= 0) {
-		if (stats_write(f->stats_fd, config->feed.stats, f->feed.counters, &error))
+		if (stats_write(f->stats_fd, options->stats, f->feed.counters, &error))
 			status = feed_exit_status(-EIO, &error);
 		close(f->stats_fd);
 	}

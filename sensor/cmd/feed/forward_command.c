@@ -3,7 +3,7 @@
 
 static enum exit_status run(struct config *config, struct ytree_texts operands)
 {
-	return forward_run(config, operands.items[0]);
+	return forward_run(&config->feed, operands.items[0]);
 }
 
 const struct command command_forward = {

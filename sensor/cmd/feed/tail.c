@@ -27,7 +27,7 @@ struct held {
 };
 
 struct tail {
-	const struct config *config;
+	const struct feed_options *options;
 	struct feed feed;
 	struct sink *screen;
 	atomic_bool no_bar;
@@ -44,9 +44,9 @@ struct tail {
 
 static int parse_last(struct tail *t, struct error *error)
 {
-	const char *text = t->config->feed.last;
+	const char *text = t->options->last;
 
-	t->last = t->config->feed.since ? REDIS_CONSUMER_ALL : DEFAULT_LAST;
+	t->last = t->options->since ? REDIS_CONSUMER_ALL : DEFAULT_LAST;
 	if (text && strcmp(text, "all") == 0)
 		t->last = REDIS_CONSUMER_ALL;
 	else if (text && !bytes_to_number(bytes_of(text), MAX_LAST, &t->last))
@@ -65,7 +65,7 @@ static int open_screen(struct tail *t, struct error *error)
 		                              .cancel_fd = t->feed.stop_fd,
 		                              .bar_shown = &t->no_bar,
 		                              .counters = t->feed.counters };
-	const char *name = t->config->feed.tail_format;
+	const char *name = t->options->tail_format;
 	const struct encoder_ops *format = &text_encoder_ops;
 	int err = name ? encoder_find(&format, name, error) : 0;
 
@@ -77,14 +77,14 @@ static int open_screen(struct tail *t, struct error *error)
 
 static int open_tail(struct tail *t, const char *url, struct error *error)
 {
-	const struct feed_options *o = &t->config->feed;
+	const struct feed_options *o = t->options;
 	int err = feed_open(&t->feed, url, error);
 
 	if (err && access(url, F_OK) == 0)
 		return error_set(error, -EINVAL,
 		                 "'tail' reads a Redis feed; for a file of alerts, use 'strayflow "
 		                 "report FILE -o PAGE'");
-	if (err || (err = tail_filter_check(t->config, error)) || (err = parse_last(t, error)) ||
+	if (err || (err = tail_filter_check(t->options, error)) || (err = parse_last(t, error)) ||
 	    (err = open_screen(t, error)))
 		return err;
 	if (o->no_follow && t->feed.url.structure == REDIS_CHANNEL)
@@ -92,7 +92,7 @@ static int open_tail(struct tail *t, const char *url, struct error *error)
 		                 "a channel keeps nothing, so it can only be followed");
 	gethostname(t->host, sizeof(t->host) - 1);
 	t->started = timestamp_now();
-	bool search = t->held && tail_filter_is_set(t->config);
+	bool search = t->held && tail_filter_is_set(t->options);
 
 	return feed_start(
 		&t->feed,
@@ -185,7 +185,7 @@ static int take(struct tail *t, const struct redis_batch *batch, struct error *e
 
 	for (size_t i = 0; !err && i < batch->count; i++, t->read++) {
 		stored_read(&t->document, batch->documents[i]);
-		if (tail_filter_passes(t->config, &t->document, t->started))
+		if (tail_filter_passes(t->options, &t->document, t->started))
 			err = t->held ? hold(t, error) : show(t, error);
 	}
 	return err;
@@ -222,12 +222,12 @@ static int run(struct tail *t, struct error *error)
 	if (t->read && !t->shown && t->last)
 		log_info("no match in the last %ju entr%s", (uintmax_t)t->read,
 		         t->read == 1 ? "y" : "ies");
-	if (!t->read && t->config->feed.no_follow && t->last)
+	if (!t->read && t->options->no_follow && t->last)
 		log_info("%s is empty", t->feed.url.name);
-	if (t->config->feed.no_follow)
+	if (t->options->no_follow)
 		return 0;
 	/* If another client empties the list, silence would look like "no alerts". */
-	if (t->feed.url.structure == REDIS_LIST && !t->config->feed.monitor)
+	if (t->feed.url.structure == REDIS_LIST && !t->options->monitor)
 		log_info("polling misses what another client pops at once; --monitor shows that "
 		         "too, "
 		         "but slows Redis");
@@ -237,9 +237,9 @@ static int run(struct tail *t, struct error *error)
 	return show_feed(t, false, error);
 }
 
-enum exit_status tail_run(const struct config *config, const char *url)
+enum exit_status tail_run(const struct feed_options *options, const char *url)
 {
-	struct tail t = { .config = config };
+	struct tail t = { .options = options };
 	struct error error;
 	int err = open_tail(&t, url, &error);
 	enum exit_status status = feed_exit_status(err ? err : run(&t, &error), &error);

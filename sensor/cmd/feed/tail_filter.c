@@ -16,10 +16,10 @@ static struct condition condition_of(const char *text)
 	return c;
 }
 
-int tail_filter_check(const struct config *config, struct error *error)
+int tail_filter_check(const struct feed_options *o, struct error *error)
 {
-	for (size_t i = 0; i < config->feed.where.count; i++) {
-		const char *text = config->feed.where.items[i];
+	for (size_t i = 0; i < o->where.count; i++) {
+		const char *text = o->where.items[i];
 
 		if (!strchr(text, '=') || !condition_of(text).path.len)
 			return error_set(error, -EINVAL,
@@ -29,10 +29,8 @@ int tail_filter_check(const struct config *config, struct error *error)
 	return 0;
 }
 
-bool tail_filter_is_set(const struct config *config)
+bool tail_filter_is_set(const struct feed_options *o)
 {
-	const struct feed_options *o = &config->feed;
-
 	return o->min_level || o->since || o->hosts.count || o->rules.count || o->tags.count ||
 	       o->agents.count || o->where.count;
 }
@@ -72,10 +70,9 @@ static enum level level_of(const struct stored *document)
 	return level;
 }
 
-bool tail_filter_passes(const struct config *config, const struct stored *document, int64_t started)
+bool tail_filter_passes(const struct feed_options *o, const struct stored *document,
+                        int64_t started)
 {
-	const struct feed_options *o = &config->feed;
-
 	for (size_t i = 0; i < o->where.count; i++) {
 		struct condition c = condition_of(o->where.items[i]);
 

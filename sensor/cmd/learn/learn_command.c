@@ -11,13 +11,13 @@
 #include "detect/detector.h"
 #include "detect/rules.h"
 #include "engine/inputs.h"
-#include "enrich/enricher.h"
+#include "engine/stages.h"
 
 struct lesson {
 	struct rulebase *rules;
 	struct knowledge *knowledge;
 	struct counters *counters;
-	struct enricher *enricher;
+	struct stages *stages;
 	struct detector *detector;
 	struct learner *learner;
 };
@@ -25,7 +25,7 @@ struct lesson {
 static void take_input(void *context, struct event *e)
 {
 	struct lesson *x = context;
-	struct event_sink next = enricher_sink(x->enricher);
+	struct event_sink next = stages_sink(x->stages);
 
 	if (!learn_recorded_alert(x->learner, e))
 		next.emit(next.context, e);
@@ -46,16 +46,17 @@ static void take_alert(void *context, const struct alert *alert)
 
 static int open_lesson(struct lesson *x, const struct config *config, struct error *error)
 {
-	int err = rules_load(&x->rules, config, error);
+	int err = rules_load(&x->rules, &config->detection.rules, error);
 
-	if (err || (err = rules_load_knowledge(&x->knowledge, x->rules, config, error)))
+	if (err ||
+	    (err = rules_load_knowledge(&x->knowledge, x->rules, &config->detection.rules, error)))
 		return err;
 	if (!sigma_ruleset_counts(x->rules->sigma)->detections)
 		return error_set(error, -ENOENT, "no rule is left, so there is nothing to silence");
 	if (counters_open(&x->counters) || learn_open(&x->learner, x->rules, x->knowledge) ||
-	    enricher_open(&x->enricher, x->knowledge, x->counters,
-	                  (struct event_sink){ take_enriched, x }) ||
-	    detector_open(&x->detector, x->rules, &config->routing, x->counters,
+	    stages_open(&x->stages, &(struct stage_settings){ .knowledge = x->knowledge },
+	                x->counters, (struct event_sink){ take_enriched, x }) ||
+	    detector_open(&x->detector, x->rules, &config->detection.rules.routing, x->counters,
 	                  (struct alert_sink){ take_alert, x->learner }))
 		return error_no_memory(error);
 	return 0;
@@ -63,7 +64,7 @@ static int open_lesson(struct lesson *x, const struct config *config, struct err
 
 static void close_lesson(struct lesson *x)
 {
-	enricher_close(x->enricher);
+	stages_close(x->stages);
 	detector_close(x->detector);
 	learn_close(x->learner);
 	counters_close(x->counters);
@@ -74,20 +75,23 @@ static void close_lesson(struct lesson *x)
 static enum exit_status read_files(struct lesson *x, const struct config *config,
                                    struct ytree_texts files)
 {
-	struct inputs inputs = {
-		.target = { .config = config, .counters = x->counters, .events = { take_input, x } }
-	};
-	enum exit_status status = inputs_open(&inputs, files, true);
+	const struct inputs_options options = { .settings = &config->input,
+		                                .paths = files,
+		                                .counters = x->counters,
+		                                .events = { take_input, x },
+		                                .want_responses = true };
+	struct inputs inputs = { 0 };
+	enum exit_status status = inputs_open(&inputs, &options);
 	int64_t time;
 
 	if (status == EXIT_DONE) {
-		while (inputs_step(&inputs, &time)) {
-			enricher_advance(x->enricher, time);
+		while (inputs_step(&inputs, &time) == MERGE_STEPPED) {
+			stages_advance(x->stages, time);
 			detector_advance(x->detector, time);
 		}
-		enricher_finish(x->enricher);
+		stages_flush(x->stages);
 		detector_finish(x->detector);
-		if (merge_report_failures(inputs.merge)) {
+		if (inputs_report_failures(&inputs)) {
 			log_error("nothing is learned, since what is missing may show an attack");
 			status = EXIT_FAILED;
 		}
@@ -103,8 +107,9 @@ static const char *output_path(const struct config *config)
 
 	for (size_t row = 0; (o = option_at(row)); row++)
 		if (o->letter == 'o' && config->given[row])
-			return strcmp(config->outputs.items[0], "-") != 0 ? config->outputs.items[0]
-			                                                  : NULL;
+			return strcmp(config->output.destinations.items[0], "-") != 0
+			               ? config->output.destinations.items[0]
+			               : NULL;
 	return NULL;
 }
 
@@ -161,8 +166,8 @@ static bool is_within(const char *path, struct ytree_texts paths)
 static bool is_input(const char *path, struct config *config, struct ytree_texts files)
 {
 	const struct ytree_texts inputs[] = { files,
-		                              config->rules,
-		                              config->added_rules,
+		                              config->detection.rules.paths,
+		                              config->detection.rules.added,
 		                              { .items = &config->file,
 		                                .count = config->file != NULL } };
 

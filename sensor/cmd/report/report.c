@@ -18,7 +18,7 @@
 
 struct reporter {
 	const char *output;
-	struct config filter;
+	struct feed_options filter;
 	int64_t started;
 	struct report_alerts *alerts;
 	struct stored document;
@@ -199,23 +199,20 @@ static void summarize(const struct reporter *r)
 	         strcmp(r->output, "-") == 0 ? "standard output" : r->output);
 }
 
-enum exit_status report_run(const struct config *config, struct ytree_texts inputs)
+enum exit_status report_run(const struct report_settings *settings, struct ytree_texts inputs)
 {
 	const struct report_options options = { .max_alerts = MAX_ALERTS,
 		                                .max_bytes = MAX_BYTES,
-		                                .no_redact = config->report.no_redact };
+		                                .no_redact = settings->no_redact };
 	struct reporter r = {
-		.output = config->report.output ? config->report.output : "-",
-		.filter = { .feed = { .min_level = config->report.min_level,
-		                      .since = config->report.since,
-		                      .hosts = config->report.hosts,
-		                      .rules = config->report.rules } },
+		.output = settings->output ? settings->output : "-",
+		.filter = settings->filter,
 		.started = timestamp_now(),
 	};
 	struct error error;
 	int err = 0;
 
-	if (!config->report.output && isatty(STDOUT_FILENO))
+	if (!settings->output && isatty(STDOUT_FILENO))
 		err = error_set(&error, -EINVAL, "name the page to write, as in -o incident.html");
 	if (!err && !(err = report_alerts_open(&r.alerts, options, &error)) &&
 	    !(err = read_inputs(&r, inputs, &error)) &&

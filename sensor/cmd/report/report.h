@@ -2,8 +2,9 @@
 #ifndef STRAYFLOW_CMD_REPORT_REPORT_H
 #define STRAYFLOW_CMD_REPORT_REPORT_H
 
-#include "config/config.h"
+#include "base/exit_status.h"
+#include "config/feed_options.h"
 
-enum exit_status report_run(const struct config *config, struct ytree_texts inputs);
+enum exit_status report_run(const struct report_settings *settings, struct ytree_texts inputs);
 
 #endif

@@ -3,7 +3,7 @@
 
 static enum exit_status run(struct config *config, struct ytree_texts operands)
 {
-	return report_run(config, operands);
+	return report_run(&config->report, operands);
 }
 
 const struct command command_report = {

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "detect/detector.h"
 #include "detect/rulefile.h"
-#include "enrich/enricher.h"
+#include "engine/stages.h"
 #include "source/logs/record.h"
 
 #define START (INT64_C(1767225600) * SECOND)
@@ -15,7 +15,7 @@ struct trial {
 	struct rule_tests *tests;
 	const struct sigma_rule *rule;
 	struct counters *counters;
-	struct enricher *enricher;
+	struct stages *stages;
 	struct detector *detector;
 	struct record record;
 	int64_t time;
@@ -146,7 +146,7 @@ static int send_event(struct trial *t, const struct ytree *node, uint64_t n, str
 		return err;
 	if (!e->format)
 		complete(e);
-	struct event_sink sink = enricher_sink(t->enricher);
+	struct event_sink sink = stages_sink(t->stages);
 	sink.emit(sink.context, e);
 	return 0;
 }
@@ -167,7 +167,7 @@ static int send_repeated(struct trial *t, const struct ytree *node, struct error
 /* A case is an event, or a list of them. Each starts with nothing remembered. */
 static int run_case(struct trial *t, const struct ytree *node, struct error *error)
 {
-	struct routing routing = t->tests->config->routing;
+	struct routing routing = t->tests->config->detection.rules.routing;
 	int err = 0;
 
 	routing.any_logsource = true;
@@ -176,8 +176,8 @@ static int run_case(struct trial *t, const struct ytree *node, struct error *err
 	if (detector_open(&t->detector, t->tests->rules, &routing, t->counters,
 	                  (struct alert_sink){ note_alert, t }))
 		return error_no_memory(error);
-	if (enricher_open(&t->enricher, t->tests->knowledge, t->counters,
-	                  (struct event_sink){ take_event, t })) {
+	if (stages_open(&t->stages, &(struct stage_settings){ .knowledge = t->tests->knowledge },
+	                t->counters, (struct event_sink){ take_event, t })) {
 		detector_close(t->detector);
 		return error_no_memory(error);
 	}
@@ -187,9 +187,9 @@ static int run_case(struct trial *t, const struct ytree *node, struct error *err
 	YTREE_EACH(item, node)
 		if (!err && node->kind == YTREE_LIST)
 			err = send_repeated(t, item, error);
-	enricher_finish(t->enricher);
+	stages_flush(t->stages);
 	detector_finish(t->detector);
-	enricher_close(t->enricher);
+	stages_close(t->stages);
 	detector_close(t->detector);
 	return err;
 }

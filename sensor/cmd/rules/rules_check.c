@@ -18,14 +18,15 @@ static bool has_filter(const struct rulebase *rules)
 static enum exit_status run(struct config *config, struct ytree_texts paths)
 {
 	struct knowledge *knowledge = NULL;
-	struct rulebase *rules = rules_load_paths(config, paths, &knowledge);
+	struct rulebase *rules = rules_load_paths(&config->detection.rules, paths, &knowledge);
 
 	if (!rules)
 		return EXIT_FAILED;
 	const struct sigma_ruleset_counts *counts = sigma_ruleset_counts(rules->sigma);
 	size_t warnings = counts->warnings;
 	for (size_t i = 0; i < counts->loaded; i++)
-		warnings += lint_rule(rules, &config->routing, sigma_ruleset_rule(rules->sigma, i));
+		warnings += lint_rule(rules, &config->detection.rules.routing,
+		                      sigma_ruleset_rule(rules->sigma, i));
 	if (!counts->loaded && !rules->refused && rules->user_files)
 		log_info("there is no Sigma rule here; mappings and knowledge tables are in order");
 	if (paths.count && counts->warnings && has_filter(rules))

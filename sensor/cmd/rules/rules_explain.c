@@ -10,7 +10,7 @@
 #include "detect/rules.h"
 #include "detect/view.h"
 #include "engine/inputs.h"
-#include "enrich/enricher.h"
+#include "engine/stages.h"
 #include "output/redact/redact.h"
 #include "output/redact/redact_key.h"
 
@@ -23,7 +23,7 @@ struct explainer {
 	bool *chosen; /* by the rule's index */
 	struct counters *counters;
 	struct knowledge *knowledge;
-	struct enricher *enricher;
+	struct stages *stages;
 	struct router *router;
 	struct view view;
 	struct detector *detector; /* for correlations */
@@ -48,7 +48,7 @@ static void print_event_value(struct explainer *x, const char *name, struct sigm
 		fputs("null", stdout);
 		return;
 	}
-	if (!x->config->no_redact) {
+	if (!x->config->output.no_redact) {
 		buffer_clear(&x->text);
 		redact_value(x->redactor, value,
 		             redact_privacy(bytes_of(name), field_privacy_named(bytes_of(name))),
@@ -149,7 +149,8 @@ static void take_event(void *context, struct event *e)
 		return;
 	view_show(&x->view, route, e);
 	for (size_t i = 0; (rule = sigma_ruleset_rule(x->rules->sigma, i)); i++)
-		if (x->chosen[i] && route_takes(x->rules, &x->config->routing, &route->key, rule))
+		if (x->chosen[i] &&
+		    route_takes(x->rules, &x->config->detection.rules.routing, &route->key, rule))
 			explain_rule(x, rule, e);
 	x->elsewhere += x->explained == before && e->stage <= STAGE_REQUEST;
 	detector_event(x->detector, e);
@@ -194,7 +195,7 @@ static int load_rules(struct explainer *x, struct config *config, const char *ha
 	const struct sigma_rule *rule;
 	int err = is_file ? option_add_rules(config, handle, error) : 0;
 
-	if (err || (err = rules_load(&x->rules, config, error)))
+	if (err || (err = rules_load(&x->rules, &config->detection.rules, error)))
 		return err;
 	x->chosen =
 		arena_array(&x->arena, sigma_ruleset_counts(x->rules->sigma)->loaded, sizeof(bool));
@@ -218,15 +219,16 @@ static int load_rules(struct explainer *x, struct config *config, const char *ha
 
 static int open_explainer(struct explainer *x, struct error *error)
 {
-	const struct routing *routing = &x->config->routing;
+	const struct routing *routing = &x->config->detection.rules.routing;
 	struct hash_key key;
 	int err = redact_load_key(&key, NULL, error);
 
-	if (err || (err = rules_load_knowledge(&x->knowledge, x->rules, x->config, error)))
+	if (err || (err = rules_load_knowledge(&x->knowledge, x->rules, &x->config->detection.rules,
+	                                       error)))
 		return err;
 	if (counters_open(&x->counters) ||
-	    enricher_open(&x->enricher, x->knowledge, x->counters,
-	                  (struct event_sink){ take_event, x }) ||
+	    stages_open(&x->stages, &(struct stage_settings){ .knowledge = x->knowledge },
+	                x->counters, (struct event_sink){ take_event, x }) ||
 	    redact_open(&x->redactor, key) || router_open(&x->router, x->rules, routing) ||
 	    view_init(&x->view, x->rules) ||
 	    detector_open(&x->detector, x->rules, routing, x->counters,
@@ -237,17 +239,20 @@ static int open_explainer(struct explainer *x, struct error *error)
 
 static enum exit_status explain_files(struct explainer *x, struct ytree_texts files)
 {
-	struct inputs inputs = { .target = { .config = x->config,
-		                             .counters = x->counters,
-		                             .events = enricher_sink(x->enricher) } };
-	enum exit_status status = inputs_open(&inputs, files, true);
+	const struct inputs_options options = { .settings = &x->config->input,
+		                                .paths = files,
+		                                .counters = x->counters,
+		                                .events = stages_sink(x->stages),
+		                                .want_responses = true };
+	struct inputs inputs = { 0 };
+	enum exit_status status = inputs_open(&inputs, &options);
 	int64_t time;
 
 	if (status == EXIT_DONE) {
-		while (!ferror(stdout) && inputs_step(&inputs, &time))
+		while (!ferror(stdout) && inputs_step(&inputs, &time) == MERGE_STEPPED)
 			continue;
-		flow_table_finish(inputs.target.net);
-		enricher_finish(x->enricher);
+		inputs_abandon(&inputs);
+		stages_flush(x->stages);
 		detector_finish(x->detector);
 		printf("%" PRIu64 " of %" PRIu64 " match; %" PRIu64
 		       " more events are of another log source\n",
@@ -255,7 +260,7 @@ static enum exit_status explain_files(struct explainer *x, struct ytree_texts fi
 		if (!x->explained)
 			log_warning("no event is of the rule's log source; see --logsource and "
 			            "--any-product");
-		if (merge_report_failures(inputs.merge))
+		if (inputs_report_failures(&inputs))
 			status = EXIT_FAILED;
 	}
 	inputs_close(&inputs);
@@ -273,7 +278,7 @@ static enum exit_status run(struct config *config, struct ytree_texts operands)
 	else
 		status = explain_files(
 			&x, (struct ytree_texts){ operands.items + 1, operands.count - 1 });
-	enricher_close(x.enricher);
+	stages_close(x.stages);
 	knowledge_close(x.knowledge);
 	detector_close(x.detector);
 	view_free(&x.view);

@@ -27,7 +27,8 @@ static void describe_input(struct buffer *out, const struct rulebase *rules,
 	for (size_t i = 0; i < COUNT_OF(parts); i++)
 		if (parts[i])
 			buffer_printf(out, "%s%s", out->len ? "/" : "", parts[i]);
-	if (rule->kind == SIGMA_DETECTION && !lint_is_fed(rules, &config->routing, rule))
+	if (rule->kind == SIGMA_DETECTION &&
+	    !lint_is_fed(rules, &config->detection.rules.routing, rule))
 		buffer_add_text(out, " (no source)");
 }
 
@@ -45,7 +46,7 @@ static void print_row(const struct bytes cells[COLUMNS])
 
 static enum exit_status run(struct config *config, struct ytree_texts paths)
 {
-	struct rulebase *rules = rules_load_paths(config, paths, NULL);
+	struct rulebase *rules = rules_load_paths(&config->detection.rules, paths, NULL);
 	const struct sigma_rule *rule;
 	struct buffer input = { 0 };
 

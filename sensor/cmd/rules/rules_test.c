@@ -70,7 +70,7 @@ static enum exit_status run(struct config *config, struct ytree_texts paths)
 	for (size_t i = 0; i < paths.count; i++)
 		paths.items[i] = rule_file_for(paths.items[i], &config->arena);
 	struct knowledge *knowledge = NULL;
-	struct rulebase *rules = rules_load_paths(config, paths, &knowledge);
+	struct rulebase *rules = rules_load_paths(&config->detection.rules, paths, &knowledge);
 	struct rule_tests t = { .config = config, .rules = rules, .knowledge = knowledge };
 
 	if (!rules)

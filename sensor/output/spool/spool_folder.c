@@ -25,7 +25,7 @@ static const struct counter_def orphaned_def[] = {
 };
 
 /* A spool's folder is named by a hash of its label, "FORMAT DESTINATION". */
-struct place {
+struct spool_place {
 	char id[ID_DIGITS + 1];
 	char label[MAX_LABEL];
 	uint64_t records; /* set only if no claim names this spool */
@@ -34,15 +34,15 @@ struct place {
 struct spool_scan {
 	const char *state_dir;
 	int fd;
-	struct place *places; /* one for each claim */
+	struct spool_place *places; /* one for each claim */
 	size_t count;
 	struct counters *counters;
 	struct counter *orphaned;
-	struct place orphan; /* the last found */
+	struct spool_place orphan; /* the last found */
 	size_t orphan_count;
 };
 
-static void place_claim(struct place *place, const struct spool_claim *claim)
+static void place_claim(struct spool_place *place, const struct spool_claim *claim)
 {
 	snprintf(place->label, sizeof(place->label), "%s %s", claim->format, claim->destination);
 	snprintf(place->id, sizeof(place->id), "%016jx",
@@ -106,7 +106,7 @@ static int open_spool(const struct spool_scan *v, const char *id, struct spool_o
 	return err;
 }
 
-static void report_orphan(const struct spool_scan *v, const struct place *orphan)
+static void report_orphan(const struct spool_scan *v, const struct spool_place *orphan)
 {
 	counter_add(v->orphaned, orphan->records);
 	log_warning("%s/" FOLDER "/%s keeps %ju record%s for '%s', which has no spool now; run "
@@ -116,7 +116,7 @@ static void report_orphan(const struct spool_scan *v, const struct place *orphan
 }
 
 /* Counts the records of a spool that no claim names, and removes it if there are none. */
-static int inspect(const struct spool_scan *v, struct place *orphan, struct error *error)
+static int inspect(const struct spool_scan *v, struct spool_place *orphan, struct error *error)
 {
 	struct spool_options options = { .max_bytes = SPOOL_MIN_BYTES };
 	struct spool *s = NULL;
@@ -142,7 +142,7 @@ static int inspect(const struct spool_scan *v, struct place *orphan, struct erro
 
 static void visit(struct spool_scan *v, const char *name)
 {
-	struct place orphan = { 0 };
+	struct spool_place orphan = { 0 };
 	struct error why;
 
 	if (strlen(name) != ID_DIGITS || strspn(name, "0123456789abcdef") != ID_DIGITS ||
@@ -174,10 +174,10 @@ static bool are_alike(const char *a, const char *b)
  */
 static bool hand_over(const struct spool_scan *v)
 {
-	const struct place *successor = NULL;
+	const struct spool_place *successor = NULL;
 	struct stat info;
 
-	for (const struct place *p = v->places; p < v->places + v->count; p++) {
+	for (const struct spool_place *p = v->places; p < v->places + v->count; p++) {
 		if (fstatat(v->fd, p->id, &info, AT_SYMLINK_NOFOLLOW) == 0)
 			continue;
 		if (successor)
@@ -211,8 +211,8 @@ static void handle_orphans(struct spool_scan *v)
 		report_orphan(v, &v->orphan);
 }
 
-static int open_claim(const struct spool_scan *v, const struct place *place, uint64_t max_bytes,
-                      struct spool **out, struct error *error)
+static int open_claim(const struct spool_scan *v, const struct spool_place *place,
+                      uint64_t max_bytes, struct spool **out, struct error *error)
 {
 	int fd = enter_folder(v->fd, place->id, true);
 	int err = fd < 0 ? fd : write_label(fd, place->label);

@@ -55,8 +55,6 @@ struct capture_live {
 	struct interface_watch watch; /* unless is_any */
 	struct counter *counters;
 	struct pcap_stat counted; /* its numbers wrap */
-	capture_live_fn *deliver;
-	void *context;
 };
 
 static int activate(struct capture_live *live, const char *name, size_t size, struct error *error)
@@ -216,42 +214,31 @@ static enum direction direction_of(enum link_type link, struct bytes data)
 	return packet_type == PACKET_OUTGOING ? DIRECTION_OUTBOUND : DIRECTION_INBOUND;
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): libpcap fixes the signature */
-static void on_packet(u_char *user, const struct pcap_pkthdr *header, const u_char *data)
+int capture_live_next(struct capture_live *live, struct packet *packet, struct error *error)
 {
-	const struct capture_live *live = (const void *)user;
-	/* The ring holds 32 bits of seconds, which end before TIMESTAMP_MAX. */
-	struct packet packet = {
-		.time = (uint32_t)header->ts.tv_sec * SECOND + header->ts.tv_usec * live->tick,
-		.data = bytes_make(data, header->caplen),
-		.wire_length = header->len,
-		.link = (uint16_t)live->link,
-		.netns = NETNS_HOST,
-	};
+	struct pcap_pkthdr *header;
+	const u_char *data;
+	int got = pcap_next_ex(live->pcap, &header, &data);
 
-	packet.direction = direction_of(live->link, packet.data);
-	live->deliver(live->context, &packet);
-}
-
-int capture_live_dispatch(struct capture_live *live, int max, capture_live_fn *deliver,
-                          void *context, struct error *error)
-{
-	int count = 0, got = 1;
-
-	live->deliver = deliver;
-	live->context = context;
-	/* Each call reads one block of the ring at most. */
-	while (count < max &&
-	       (got = pcap_dispatch(live->pcap, max - count, on_packet, (u_char *)live)) > 0)
-		count += got;
-	counter_add(&live->counters[READ], (uint64_t)count);
+	if (got > 0) {
+		/* The ring holds 32 bits of seconds, which end before TIMESTAMP_MAX. */
+		*packet = (struct packet){
+			.time = (uint32_t)header->ts.tv_sec * SECOND +
+			        header->ts.tv_usec * live->tick,
+			.data = bytes_make(data, header->caplen),
+			.wire_length = header->len,
+			.link = (uint16_t)live->link,
+			.netns = NETNS_HOST,
+		};
+		packet->direction = direction_of(live->link, packet->data);
+		counter_add(&live->counters[READ], 1);
+		return 1;
+	}
 	/* libpcap fails when its interface is gone, and asks to be polled while it is down. */
 	if (!live->is_any && (got < 0 || pcap_get_required_select_timeout(live->pcap)) &&
 	    interface_watch_update(&live->watch))
-		return count;
-	if (got < 0)
-		return error_set(error, -EIO, "capture failed: %s", pcap_geterr(live->pcap));
-	return count;
+		return 0;
+	return got < 0 ? error_set(error, -EIO, "capture failed: %s", pcap_geterr(live->pcap)) : 0;
 }
 
 void capture_live_tick(struct capture_live *live)

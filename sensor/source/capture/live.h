@@ -18,25 +18,21 @@ struct capture_live_options {
 
 struct capture_live;
 
-/* The packet is borrowed for the length of the call. */
-typedef void capture_live_fn(void *context, const struct packet *packet);
-
 /* -EPERM without privileges, -ENODEV for an unknown interface, -EINVAL for a bad filter. */
 int capture_live_open(struct capture_live **out, const struct capture_live_options *options,
                       struct counters *counters, struct error *error);
 /* Accepts NULL. */
 void capture_live_close(struct capture_live *live);
 
-/* The same until the close. Dispatch when it polls as readable, or as in error. */
+/* The same until the close. Read when it polls as readable, or as in error. */
 int capture_live_fd(const struct capture_live *live);
 
 /*
- * Hands on at most `max` waiting packets, and never blocks. Returns their number, or a negative
- * errno if capture cannot go on. An interface that goes down is no failure: that is logged and
- * counted, and capture resumes when it is back.
+ * 1 with a packet, which is borrowed until the next call; 0 if none waits; or a negative errno if
+ * capture cannot go on. It never blocks. An interface that goes down is no failure: that is logged
+ * and counted, and capture resumes when it is back.
  */
-int capture_live_dispatch(struct capture_live *live, int max, capture_live_fn *deliver,
-                          void *context, struct error *error);
+int capture_live_next(struct capture_live *live, struct packet *packet, struct error *error);
 
 /*
  * Call about once a second, and before the counters are read at exit. Adds the kernel's drops

@@ -208,6 +208,26 @@ def test_a_silent_try_of_localhost_is_judged_by_the_request_that_follows(capture
         assert loud.values("destination.port") == ([] if options else [6379])
 
 
+@pytest.mark.parametrize(
+    ("refused_at", "asker", "cleared"),
+    [
+        ("::1", AGENT, True),
+        ("127.0.0.1", AGENT, True),
+        ("127.0.0.2", AGENT, False),
+        ("127.0.0.1", replace(AGENT, pid=5000), False),
+        ("127.0.0.2", replace(AGENT, pid=5000), False),
+    ],
+)
+def test_only_the_same_agent_at_the_same_address_clears_a_refused_try(
+    capture, replay, refused_at, asker, cleared
+):
+    capture.connect((refused_at, OLLAMA[1]), AGENT, outcome="refused")
+    capture.http(OLLAMA, "/api/chat", asker, method="POST", body=b"{}")
+    found = replay()
+    tries = [a for a in found.alerts("strayflow.internal") if a["strayflow"]["level"] != "low"]
+    assert [a["destination"]["ip"] for a in tries] == ([] if cleared else [refused_at])
+
+
 def test_more_silent_tries_than_can_wait_are_all_reported(capture, replay):
     for port in range(1000, 1100):
         capture.connect(("127.0.0.1", port), AGENT, outcome="refused")

@@ -84,21 +84,16 @@ static void send_to(const struct trial *t, const char *address, uint16_t port, s
 	                 size);
 }
 
-static void keep(void *context, const struct packet *packet)
-{
-	struct trial *t = context;
-
-	t->count++;
-	t->last = *packet;
-}
-
 /* Until the descriptor is quiet. One that never is fails the test. */
 static void drain(struct trial *t)
 {
 	struct pollfd wanted = { .fd = capture_live_fd(t->live), .events = POLLIN };
 
 	for (int rounds = 0; poll(&wanted, 1, 25 * CAPTURE_LIVE_DELAY_MS) > 0; rounds++) {
-		assert_in_range(capture_live_dispatch(t->live, 16, keep, t, &t->error), 0, 16);
+		int got = capture_live_next(t->live, &t->last, &t->error);
+
+		assert_in_range(got, 0, 1);
+		t->count += (size_t)got;
 		assert_true(rounds < 10000);
 	}
 	capture_live_tick(t->live);

@@ -1,0 +1,120 @@
+/* --read-tls: what agents write to and read from their TLS library, as http events. */
+#include <stdlib.h>
+
+#include "base/timestamp.h"
+#include "daemon/sources/source_type.h"
+#include "enrich/enricher.h"
+#include "flow/plaintext.h"
+#include "source/tls/tls_probes.h"
+
+struct tls_source {
+	struct sensor *sensor;
+	struct tls_probes *probes;
+	struct plaintext *plaintext;
+	struct event question;
+};
+
+static bool is_agent(void *context, struct process *process)
+{
+	struct tls_source *s = context;
+
+	event_begin(&s->question, ACTION_PROCESS, 0, (struct origin){ 0 });
+	s->question.process = process;
+	return enricher_identify(pipeline_enricher(s->sensor->pipeline), &s->question);
+}
+
+static void take_piece(void *context, const struct plaintext_piece *piece)
+{
+	plaintext_take(((struct tls_source *)context)->plaintext, piece);
+}
+
+static void follow_rules(void *source)
+{
+	struct tls_source *s = source;
+
+	plaintext_set_want_responses(
+		s->plaintext, pipeline_wants(s->sensor->pipeline, ACTION_HTTP, STAGE_RESPONSE));
+}
+
+static int open_source(void **out, struct sensor *sensor, struct error *error)
+{
+	if (!sensor->config->sensor.read_tls)
+		return 0;
+	struct tls_source *s = *out = calloc(1, sizeof(*s));
+	if (!s || plaintext_open(&s->plaintext, pipeline_sink(sensor->pipeline), sensor->counters))
+		return error_no_memory(error);
+	s->sensor = sensor;
+	follow_rules(s);
+
+	const struct tls_probes_options options = { .proc = sensor->proc,
+		                                    .cgroup = sensor->config->sensor.cgroup,
+		                                    .is_agent = is_agent,
+		                                    .piece = take_piece,
+		                                    .context = s,
+		                                    .counters = sensor->counters };
+	return tls_probes_open(&s->probes, &options, error);
+}
+
+static struct tls_probes *probes_of(void *source)
+{
+	return ((struct tls_source *)source)->probes;
+}
+
+static int start(void *source, struct error *error)
+{
+	(void)error;
+	tls_probes_find_agents(probes_of(source));
+	return 0;
+}
+
+static void close_source(void *source)
+{
+	struct tls_source *s = source;
+
+	tls_probes_close(s->probes);
+	plaintext_close(s->plaintext);
+	event_free(&s->question);
+	free(s);
+}
+
+static int fd(void *source)
+{
+	return tls_probes_fd(probes_of(source));
+}
+
+static void wake(void *source)
+{
+	struct tls_source *s = source;
+
+	tls_probes_find_agents(s->probes);
+	tls_probes_poll(s->probes, 0); /* hands on nothing, and brings the counters up to date */
+	plaintext_advance(s->plaintext, s->sensor->woke_at - PACKET_DELAY);
+}
+
+static int64_t next_time(void *source)
+{
+	return tls_probes_next_time(probes_of(source));
+}
+
+static int drain_until(void *source, int64_t time, struct error *error)
+{
+	(void)error;
+	tls_probes_poll(probes_of(source), time);
+	return SOURCE_GO_ON;
+}
+
+static void finish(void *source)
+{
+	struct tls_source *s = source;
+
+	tls_probes_poll(s->probes, timestamp_now());
+	plaintext_finish(s->plaintext);
+}
+
+const struct source_type tls_source = {
+	.open = open_source,
+	.start = start,
+	.reloaded = follow_rules,
+	.close = close_source,
+	.ops = { next_time, drain_until, .fd = fd, .wake = wake, .finish = finish },
+};
