@@ -113,7 +113,7 @@ void redirects_watch(struct redirects *r, struct event *request)
 
 	if (!w)
 		return;
-	w->watcher = (struct body_watcher){ take_request, take_head, ignore_data, close_watch };
+	w->watcher = (struct body_watcher){ take_request, take_head, ignore_data, close_watch, NULL };
 	w->redirects = r;
 	w->time = request->time;
 	w->agent = bytes_make(w->agent_text, agent.len);

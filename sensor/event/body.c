@@ -36,6 +36,16 @@ static void pair_data(struct body_watcher *w, struct bytes piece)
 	p->second->data(p->second, piece);
 }
 
+static void pair_gap(struct body_watcher *w, const char *cause)
+{
+	struct pair *p = CONTAINER_OF(w, struct pair, watcher);
+
+	if (p->first->gap)
+		p->first->gap(p->first, cause);
+	if (p->second->gap)
+		p->second->gap(p->second, cause);
+}
+
 static void pair_close(struct body_watcher *w)
 {
 	struct pair *p = CONTAINER_OF(w, struct pair, watcher);
@@ -56,6 +66,8 @@ void body_watcher_add(struct body_watcher **slot, struct body_watcher *w)
 		w->close(w);
 		return;
 	}
-	*p = (struct pair){ { pair_request, pair_head, pair_data, pair_close }, *slot, w };
+	*p = (struct pair){ { pair_request, pair_head, pair_data, pair_close, pair_gap },
+		            *slot,
+		            w };
 	*slot = &p->watcher;
 }

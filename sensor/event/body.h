@@ -21,6 +21,8 @@ struct body_watcher {
 	void (*data)(struct body_watcher *w, struct bytes piece);
 	/* The body has ended, or will not be seen. Frees the watcher. */
 	void (*close)(struct body_watcher *w);
+	/* Some bytes were sent here that the source cannot give, for this reason. May be NULL. */
+	void (*gap)(struct body_watcher *w, const char *cause);
 };
 
 /* Has `w` read the body too, after the watcher that is in *slot already, if any. It takes `w`. */

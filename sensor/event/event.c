@@ -14,6 +14,7 @@ void event_begin(struct event *e, enum event_action action, int64_t time, struct
 	e->sent = e->received = NULL;
 	e->has_body = e->by_agent = false;
 	e->target = NULL;
+	e->payload = bytes_make(NULL, 0);
 	e->backing = bytes_make(NULL, 0);
 	e->natives = NULL;
 	e->native_count = 0;
@@ -62,6 +63,7 @@ const char *event_action_name(enum event_action action)
 		[ACTION_PROCESS] = "process",
 		[ACTION_LOG] = "log",
 		[ACTION_HEALTH] = "health",
+		[ACTION_READ] = "read",
 	};
 
 	return names[action];

@@ -20,6 +20,9 @@ enum event_action {
 	ACTION_PROCESS,
 	ACTION_LOG,
 	ACTION_HEALTH,
+	/* An agent got `payload` from the file or variable FIELD_READ_FROM. No rule or output sees
+	 * it. */
+	ACTION_READ,
 	ACTION_COUNT
 };
 
@@ -71,8 +74,13 @@ struct event {
 	size_t native_count;
 	/* If set, the event lasts as long as this text, and event_keep() leaves its parts alone. */
 	struct bytes backing;
-	bool has_body; /* the request has one, which `sent` would get */
-	/* Of a request at STAGE_REQUEST: who wants its bodies. The source then owns them. */
+	struct bytes payload; /* of ACTION_READ */
+	bool has_body;        /* the request has one, which `sent` would get */
+	/*
+	 * Who wants the data; the source then owns them. A request at STAGE_REQUEST gives them its
+	 * two bodies. A connection gives them the rest: each byte that is in no event and in no
+	 * body.
+	 */
 	struct body_watcher *sent, *received;
 	/* What enrichment tells the stages after it. Neither outlasts packing. */
 	bool by_agent;               /* an agent did this, rather than had it done to it */

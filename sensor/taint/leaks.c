@@ -359,7 +359,7 @@ static struct watch *new_watch(struct leaks *l, enum watch_kind kind, const stru
 		return NULL;
 	}
 	uint8_t *at = w->text;
-	w->watcher = (struct body_watcher){ NULL, watch_head, watch_data, watch_close };
+	w->watcher = (struct body_watcher){ NULL, watch_head, watch_data, watch_close, NULL };
 	w->leaks = l;
 	w->kind = kind;
 	w->time = e->time;
@@ -431,6 +431,8 @@ static void watch_bodies(struct leaks *l, const struct target *t, struct event *
 
 static enum stage_verdict on_event(void *stage, struct event *e)
 {
+	if (e->action == ACTION_READ)
+		return EVENT_KEPT;
 	if (!e->by_agent)
 		return EVENT_GOES_ON;
 	search_event(stage, e->target, e);

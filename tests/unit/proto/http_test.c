@@ -253,7 +253,7 @@ static void watch_both(struct conversation *c, struct event *e)
 	struct kept_body *bodies = CONTAINER_OF(c, struct listener, conversation)->bodies;
 
 	bodies[0].watcher = bodies[1].watcher =
-		(struct body_watcher){ NULL, keep_head, keep_data, keep_end };
+		(struct body_watcher){ NULL, keep_head, keep_data, keep_end, NULL };
 	e->sent = &bodies[SIDE_CLIENT].watcher;
 	e->received = &bodies[SIDE_SERVER].watcher;
 }
