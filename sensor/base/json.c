@@ -90,7 +90,7 @@ static int spelt_byte(const uint8_t *at, const uint8_t *end)
 
 	if (!bytes_starts(text, BYTES(JSON_BYTE_ESCAPE)))
 		return -1;
-	return json_high_byte(bytes_after(text, strlen(JSON_BYTE_ESCAPE)));
+	return text_high_byte(bytes_after(text, strlen(JSON_BYTE_ESCAPE)));
 }
 
 /* Writes what the escape at s->at stands for. Returns its length, or 0 if it is no escape. */

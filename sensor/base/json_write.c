@@ -90,21 +90,14 @@ static uint8_t short_escape(uint32_t c)
 	}
 }
 
-static bool looks_like_byte_escape(struct bytes text)
-{
-	const struct bytes start = BYTES(TEXT_REPLACEMENT "\\x");
-
-	return bytes_starts(text, start) && json_high_byte(bytes_after(text, start.len)) >= 0;
-}
-
 /* Adds the character that text starts with, and returns its length. */
 static size_t add_special(struct buffer *out, struct bytes text)
 {
 	uint32_t c = 0;
-	size_t len = text_decode(text, &c);
+	size_t len = text_decode_for_output(text, &c);
 
 	/* Once a character's first byte is escaped, its other bytes are no UTF-8 either. */
-	if (!len || looks_like_byte_escape(text)) {
+	if (!len) {
 		buffer_add(out, BYTES(JSON_BYTE_ESCAPE));
 		buffer_add_hex(out, bytes_first(text, 1));
 		return 1;

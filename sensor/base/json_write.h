@@ -7,15 +7,6 @@
 /* In JSON, what precedes the two hexadecimal digits of a byte that is not UTF-8. */
 #define JSON_BYTE_ESCAPE "\\uFFFD\\\\x"
 
-/* The byte from 0x80 up that the text's first two characters spell in hexadecimal, or -1. */
-static inline int json_high_byte(struct bytes digits)
-{
-	int high = digits.len < 2 ? -1 : ascii_hex_value(digits.p[0]);
-	int low = high < 8 ? -1 : ascii_hex_value(digits.p[1]);
-
-	return low < 0 ? -1 : high * 16 + low;
-}
-
 struct json_writer {
 	struct buffer *out;
 	bool after_value;

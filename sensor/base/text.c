@@ -44,18 +44,35 @@ bool text_is_control(uint32_t c)
 	       (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
 }
 
+int text_high_byte(struct bytes digits)
+{
+	int high = digits.len < 2 ? -1 : ascii_hex_value(digits.p[0]);
+	int low = high < 8 ? -1 : ascii_hex_value(digits.p[1]);
+
+	return low < 0 ? -1 : high * 16 + low;
+}
+
+size_t text_decode_for_output(struct bytes b, uint32_t *code_point)
+{
+	const struct bytes start = BYTES(TEXT_REPLACEMENT "\\x");
+
+	if (bytes_starts(b, start) && text_high_byte(bytes_after(b, start.len)) >= 0)
+		return 0;
+	return text_decode(b, code_point);
+}
+
 void text_add_printable(struct buffer *out, struct bytes text)
 {
 	while (text.len) {
 		uint32_t c = 0;
-		size_t len = text_decode(text, &c);
+		size_t len = text_decode_for_output(text, &c);
 
 		if (len && !text_is_control(c))
 			buffer_add(out, bytes_first(text, len));
 		else if (len > 1)
 			buffer_printf(out, "\\u%04x", c);
 		else
-			buffer_printf(out, "\\x%02x", text.p[0]);
+			buffer_printf(out, "%s\\x%02x", len ? "" : TEXT_REPLACEMENT, text.p[0]);
 		text = bytes_after(text, len ? len : 1);
 	}
 }

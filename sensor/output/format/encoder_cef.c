@@ -62,11 +62,12 @@ static size_t plain_prefix(struct bytes text, uint8_t separator)
 /*
  * Adds the character that text starts with, and returns its length. CEF can spell no control
  * character but an extension's CR and LF, so a reader gets the others as the characters \xNN.
+ * A byte that is not UTF-8 has U+FFFD before those.
  */
 static size_t add_special(struct buffer *out, struct bytes text, uint8_t separator)
 {
 	uint32_t c = 0;
-	size_t len = text_decode(text, &c);
+	size_t len = text_decode_for_output(text, &c);
 
 	if (len && (c == separator || c == '\\')) {
 		buffer_printf(out, "\\%c", (int)c);
@@ -77,7 +78,7 @@ static size_t add_special(struct buffer *out, struct bytes text, uint8_t separat
 	} else if (len > 1) {
 		buffer_printf(out, "\\\\u%04x", (unsigned)c);
 	} else {
-		buffer_printf(out, "\\\\x%02x", text.p[0]);
+		buffer_printf(out, "%s\\\\x%02x", len ? "" : TEXT_REPLACEMENT, text.p[0]);
 	}
 	return len ? len : 1;
 }

@@ -86,7 +86,7 @@ def test_text_stays_text(strayflow, redis, name):
     text = strayflow.run("tail", "--no-follow", "-f", name, redis.url()).stdout
     assert text.replace("\n", "").isprintable()
     assert text.count("end") == 7
-    assert "end\\xff\n" in text
+    assert "end\ufffd\\xff\n" in text
 
 
 @pytest.mark.parametrize("how", ["list", "list --monitor", "stream", "channel"])

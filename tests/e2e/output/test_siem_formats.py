@@ -17,7 +17,9 @@ TAGGED = rule("request", "proxy", "cs-uri|startswith: /", level="high") + (
 )
 HOSTILE = b'a\nCEF:0|x|y| src=6.6.6.6 \\= \\n\r"}\t\x1b[2J\xff\xc0\xaf\xe2\x80\xa8\xc3\xa9\\'
 AS_JSON = 'a\nCEF:0|x|y| src=6.6.6.6 \\= \\n\r"}\t\x1b[2J\ufffd\\xff\ufffd\\xc0\ufffd\\xaf\u2028é\\'
-AS_CEF = 'a\nCEF:0|x|y| src=6.6.6.6 \\= \\n\r"}\\x09\\x1b[2J\\xff\\xc0\\xaf\\u2028é\\'
+AS_CEF = (
+    'a\nCEF:0|x|y| src=6.6.6.6 \\= \\n\r"}\\x09\\x1b[2J\ufffd\\xff\ufffd\\xc0\ufffd\\xaf\\u2028é\\'
+)
 
 
 @pytest.fixture

@@ -111,6 +111,7 @@ static void an_arena_refuses_sizes_that_overflow(void **state)
 
 /* An escape code, a C1 control, a bidi override, an overlong slash, a surrogate, a cut letter. */
 #define HOSTILE "\"\\\n\x1b[2J\xc2\x9b\xe2\x80\xae\xc0\xaf\xed\xa0\x80 \xc3\xa9\xc3"
+#define STRAY(byte) TEXT_REPLACEMENT "\\x" #byte
 
 static void hostile_text_stays_text(void **state)
 {
@@ -119,9 +120,13 @@ static void hostile_text_stays_text(void **state)
 
 	(void)state;
 	text_add_printable(&out, BYTES(HOSTILE));
-	assert_string_equal(
-		buffer_text(&out),
-		"\"\\\\x0a\\x1b[2J\\u009b\\u202e\\xc0\\xaf\\xed\\xa0\\x80 \xc3\xa9\\xc3");
+	assert_string_equal(buffer_text(&out),
+	                    "\"\\\\x0a\\x1b[2J\\u009b\\u202e" STRAY(c0) STRAY(af) STRAY(ed)
+	                            STRAY(a0) STRAY(80) " \xc3\xa9" STRAY(c3));
+	buffer_clear(&out);
+	text_add_printable(&out, BYTES("\xfc \\xfc " STRAY(fc)));
+	assert_string_equal(buffer_text(&out),
+	                    STRAY(fc) " \\xfc " STRAY(ef) STRAY(bf) STRAY(bd) "\\xfc");
 	buffer_clear(&out);
 	json_begin_array(&w);
 	json_string(&w, BYTES(HOSTILE));
