@@ -136,7 +136,10 @@ static void mask(char *from, const char *to)
 	memset(from, '*', (size_t)(to - from));
 }
 
-/* Any user can read a process's arguments. Returns a copy of a URL, and masks its secrets. */
+/*
+ * Any user can read a process's arguments. Returns a copy of a URL, and masks its secrets. It masks
+ * more than url_parse() would call the login, since a password may hold a slash by mistake.
+ */
 static const char *take_argument(struct config *c, char *argument)
 {
 	char *rest = argument ? strstr(argument, "://") : NULL;

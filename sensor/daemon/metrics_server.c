@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/timestamp.h"
+#include "base/url.h"
 
 #define MAX_REQUEST 8192
 #define PATIENCE (10 * SECOND) /* Prometheus's own default */
@@ -38,19 +39,20 @@ static int resolve(struct addrinfo **out, const char *address, struct error *err
 {
 	const struct addrinfo hints = { .ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
 		                        .ai_socktype = SOCK_STREAM };
-	const char *colon = strrchr(address, ':'), *port = colon ? colon + 1 : address;
-	struct bytes host = bytes_make(address, colon ? (size_t)(colon - address) : 0);
-	bool bracketed = bytes_starts(host, BYTES("[")) && bytes_ends(host, BYTES("]"));
-	char name[NI_MAXHOST];
-	uint64_t number;
+	struct bytes text = bytes_of(address), host = BYTES(""), port = text;
+	bool bracketed = bytes_starts(text, BYTES("["));
+	char name[NI_MAXHOST], service[NI_MAXSERV];
+	uint64_t number = 0;
 
-	if (bracketed)
-		host = bytes_make(host.p + 1, host.len - 2);
-	else if (!host.len || bytes_equal(host, BYTES("localhost")))
+	if (bytes_find(text, ':') < text.len)
+		url_split_endpoint(text, &host, &port);
+	if (!bracketed && (!host.len || bytes_equal(host, BYTES("localhost"))))
 		host = BYTES("127.0.0.1");
+	bool has_port = bytes_to_number(port, UINT16_MAX, &number) && number;
 	snprintf(name, sizeof(name), "%.*s", BYTES_ARG(host));
-	if (!bytes_to_number(bytes_of(port), UINT16_MAX, &number) || !number ||
-	    (!bracketed && strchr(name, ':')) || getaddrinfo(name, port, &hints, out))
+	snprintf(service, sizeof(service), "%u", (unsigned)number);
+	if (!has_port || (!bracketed && strchr(name, ':')) ||
+	    getaddrinfo(name, service, &hints, out))
 		return error_set(error, -EINVAL,
 		                 "--metrics: '%s' is no address; write a port, as in 9464, or "
 		                 "10.0.0.5:9464 or [::1]:9464",

@@ -1,5 +1,6 @@
 #include "output/sink/sink_table.h"
 
+#include "base/url.h"
 #include "output/sink/sink_file.h"
 #include "output/sink/sink_redis.h"
 #include "output/sink/sink_syslog.h"
@@ -16,24 +17,14 @@ static const struct sink_type {
 
 #define CHOICES "use -, a file's path, redis://HOST[:PORT][?list=KEY] or syslog+tcp://HOST[:PORT]"
 
-/* What stands before the first colon, if it can be a scheme (RFC 3986, 3.1). */
-static struct bytes scheme_of(const char *destination)
-{
-	size_t len = 0;
-
-	while (ascii_is_letter(destination[len]) || ascii_is_digit(destination[len]) ||
-	       (len && destination[len] && strchr("+-.", destination[len])))
-		len++;
-	return bytes_make(destination, destination[len] == ':' ? len : 0);
-}
-
 static bool is_host_and_port(struct bytes destination)
 {
-	size_t colon = bytes_find_last(destination, ':');
-	uint64_t port;
+	struct bytes host, port;
+	uint64_t number;
 
+	url_split_endpoint(destination, &host, &port);
 	return bytes_find(destination, '/') == destination.len &&
-	       bytes_to_number(bytes_after(destination, colon + 1), UINT16_MAX, &port);
+	       bytes_to_number(port, UINT16_MAX, &number);
 }
 
 /* [USER]:PASSWORD@HOST, which must become neither a file's name nor part of a message. */
@@ -45,10 +36,12 @@ static bool has_login(const char *destination)
 	return sign && destination[first] == ':' && destination + first < sign;
 }
 
-/* NULL if no row has this scheme. */
-static const struct sink_ops *ops_of(struct bytes scheme)
+/* NULL if no row has its scheme. A colon is enough, so that "redis:/host" names no file. */
+static const struct sink_ops *ops_of(const char *destination)
 {
-	for (size_t i = 0; i < COUNT_OF(sink_types); i++)
+	struct bytes scheme = bytes_make(destination, strcspn(destination, ":"));
+
+	for (size_t i = 0; destination[scheme.len] && i < COUNT_OF(sink_types); i++)
 		if (bytes_equal_nocase(scheme, bytes_of(sink_types[i].scheme)))
 			return sink_types[i].ops;
 	return NULL;
@@ -56,15 +49,14 @@ static const struct sink_ops *ops_of(struct bytes scheme)
 
 bool sink_is_file(const char *destination)
 {
-	return *destination && !ops_of(scheme_of(destination)) && !strstr(destination, "://") &&
+	return *destination && !ops_of(destination) && !strstr(destination, "://") &&
 	       !has_login(destination) && !is_host_and_port(bytes_of(destination));
 }
 
 int sink_open(struct sink **out, const struct sink_options *options, struct error *error)
 {
 	const char *destination = options->destination;
-	struct bytes scheme = scheme_of(destination);
-	const struct sink_ops *ops = ops_of(scheme);
+	const struct sink_ops *ops = ops_of(destination);
 
 	if (!*destination)
 		return error_set(error, -EINVAL, "an output is empty; " CHOICES);
@@ -75,7 +67,7 @@ int sink_open(struct sink **out, const struct sink_options *options, struct erro
 		                 "unknown kind of output '%.*s://'; " CHOICES
 		                 ". Splunk, Elasticsearch and OpenSearch are fed from Redis, by "
 		                 "'strayflow forward'",
-		                 BYTES_ARG(scheme));
+		                 BYTES_ARG(url_scheme(bytes_of(destination))));
 	if (has_login(destination))
 		return error_set(error, -EINVAL,
 		                 "an output looks like USER:PASSWORD@HOST; for a Redis server put "
