@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "config/config_file.h"
 
 #define HELP_COLUMN 29
 #define HELP_WIDTH 100

@@ -48,13 +48,6 @@ struct config {
 
 /* The defaults, which differ between the daemon and the commands that read files. */
 void config_init(struct config *c, bool live);
-/* Reads c->file, if there is one. What the command line gave stays as it is. */
-int config_load(struct config *c, struct error *error);
-/*
- * Makes `fresh` from the command line of `first`, whose text it borrows, and the file as it is
- * now. It changes nothing else, so any thread may call it. Free `fresh` after a failure too.
- */
-int config_load_again(struct config *fresh, const struct config *first, struct error *error);
 void config_free(struct config *c);
 
 #endif

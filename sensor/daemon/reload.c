@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "config/config_file.h"
 #include "config/options.h"
 #include "detect/rulefile.h"
 #include "detect/rules.h"

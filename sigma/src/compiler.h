@@ -76,9 +76,17 @@ void sigma_guess_offer(struct sigma_guess *guess, const char *candidate);
 /* "; did you mean 'x'?", or `otherwise` if nothing came close. */
 const char *sigma_guess_hint(struct sigma_guess *guess, const char *otherwise);
 
+/* document_parse.c */
+
+/* Parses `text`, which holds one document and starts at `line`, into the compiler's scratch. */
+int sigma_yaml_parse(struct sigma_compiler *c, struct sigma_text text, unsigned line,
+                     const struct yaml **out);
+
 /* rule.c */
 
 int sigma_compile_rule(struct sigma_compiler *c, const struct yaml *root);
+
+/* rule_parts.c */
 
 /* A lasting copy of a scalar that may not be empty; `what` names it in a refusal. */
 int sigma_read_text(struct sigma_compiler *c, const struct yaml *node, const char *what,
@@ -144,9 +152,10 @@ int sigma_condition_references(struct sigma_compiler *c, const struct yaml *text
 int sigma_compile_correlation(struct sigma_compiler *c, const struct yaml *root,
                               const struct yaml *map);
 
-/* link.c, link_correlations.c */
+/* handles.c */
 
-int sigma_link(struct sigma_compiler *c);
+/* Indexes the rules that are loaded now by their ids and names. */
+int sigma_link_index(struct sigma_compiler *c);
 
 /* The next rule with this id or name (the first, if `after` is NULL), or NULL. */
 struct rule *sigma_link_find(const struct sigma_compiler *c, const char *handle,
@@ -157,6 +166,10 @@ const char *sigma_link_hint(struct sigma_compiler *c, struct sigma_guess *guess)
 
 /* Reports the recorded refusal of the current rule, and marks the rule. */
 void sigma_link_refuse(struct sigma_compiler *c);
+
+/* link.c, link_correlations.c */
+
+int sigma_link(struct sigma_compiler *c);
 int sigma_link_correlations(struct sigma_compiler *c);
 
 #endif

@@ -5,8 +5,6 @@
 
 #include "sigma.h"
 
-struct sigma_compiler;
-
 enum yaml_kind {
 	YAML_IS_NULL,
 	YAML_IS_BOOLEAN,
@@ -27,10 +25,6 @@ struct yaml {
 	unsigned height; /* 0 for a scalar */
 	uint64_t hash;   /* of its content */
 };
-
-/* Parses `text`, which holds one document and starts at `line`, into the compiler's scratch. */
-int sigma_yaml_parse(struct sigma_compiler *c, struct sigma_text text, unsigned line,
-                     const struct yaml **out);
 
 /* The value of a key. NULL if it is absent or null, or if `map` is no map. */
 const struct yaml *sigma_yaml_get(const struct yaml *map, const char *key);

@@ -1,5 +1,5 @@
 /* The configuration file, and the other YAML files: mappings and knowledge tables. */
-#include "config/config.h"
+#include "config/config_file.h"
 #include "detect/mappings.h"
 #include "enrich/knowledge.h"
 #include "fuzz.h"

@@ -3,8 +3,8 @@
 #define STRAYFLOW_CMD_LEARN_LEARN_STORE_H
 
 #include "base/buffer.h"
+#include "detect/rulebase.h"
 #include "event/event.h"
-#include "sigma.h"
 
 #define LEARN_MAX_ENTRIES 1000 /* services, and filters; a rule takes 1,024 */
 #define LEARN_MAX_REQUESTS 64  /* of one entry */
