@@ -31,6 +31,7 @@ struct sources {
 	size_t count;
 	struct merge merge;
 	bool overflowing; /* a source has said so in the last wait */
+	bool behind; /* the last drain ran out of steps, so items wait that no fd may tell of */
 };
 
 #define EACH_SOURCE(o, s) for (struct opened *o = (s)->opened; o < (s)->opened + (s)->count; o++)
@@ -91,7 +92,7 @@ void sources_close(struct sources *s)
 int sources_wait(struct sources *s, int other_fd, struct error *error)
 {
 	struct pollfd fds[TYPE_COUNT + 1];
-	int wait = LONGEST_WAIT_MS;
+	int wait = s->behind ? 0 : LONGEST_WAIT_MS;
 
 	for (size_t i = 0; i < s->count; i++) {
 		const struct source_ops *ops = &s->opened[i].type->ops;
@@ -138,6 +139,7 @@ static int drain(struct sources *s, int steps, struct error *error)
 		merge_start(&s->merge, true);
 		result = merge_some(s, s->sensor->woke_at, LAST_STEPS, error);
 	}
+	s->behind = result == MERGE_STEPPED;
 	return result < 0 ? result : 0;
 }
 
