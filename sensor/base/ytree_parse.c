@@ -107,10 +107,10 @@ static int read_key(struct builder *b, const struct ytree *map, const char **key
 	                  bytes_make(b->event.data.scalar.value, b->event.data.scalar.length));
 	if (!*key)
 		return error_no_memory(b->error);
-	const struct ytree *twin = ytree_get(map, *key);
-	if (twin)
+	const struct ytree *earlier = ytree_get(map, *key);
+	if (earlier)
 		return error_set(b->error, -EINVAL, "%s:%zu: '%s' is already set on line %u",
-		                 b->path, b->event.start_mark.line + 1, *key, twin->line);
+		                 b->path, b->event.start_mark.line + 1, *key, earlier->line);
 	return advance(b);
 }
 

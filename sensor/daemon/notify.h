@@ -11,7 +11,8 @@ struct notify {
 	int64_t watchdog_every, next_watchdog;
 };
 
-/* Connects to $NOTIFY_SOCKET, if that is set, so call it before rights are dropped. Only warns. */
+/* Connects to $NOTIFY_SOCKET, if that is set, so call it before privileges are dropped. Only warns.
+ */
 void notify_open(struct notify *n);
 void notify_close(struct notify *n);
 

@@ -8,9 +8,9 @@ struct sources;
 
 /* Wrong usage is -EINVAL. It opens nothing. */
 int sources_check(const struct config *config, struct error *error);
-/* Needs root's rights. The sensor is borrowed. */
+/* Needs privileges. The sensor is borrowed. */
 int sources_open(struct sources **out, struct sensor *sensor, struct error *error);
-/* After the rights are dropped. */
+/* After privileges are dropped. */
 int sources_start(struct sources *s, struct error *error);
 void sources_close(struct sources *s); /* accepts NULL */
 

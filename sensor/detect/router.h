@@ -9,8 +9,6 @@ struct router;
 int router_open(struct router **out, const struct rulebase *rules, const struct routing *routing);
 /* Borrowed until the next call. NULL when memory runs out. */
 const struct route *router_find(struct router *r, const struct event *e);
-/* The sources of the mappings that apply to the event, worked out in full. */
-struct route_key router_classify(const struct router *r, const struct event *e);
 /* Whether some rule could take some event of this action and stage that comes from no log. */
 bool router_wants(const struct router *r, enum event_action action, enum event_stage stage);
 void router_close(struct router *r);

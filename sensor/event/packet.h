@@ -71,7 +71,7 @@ struct socket_event {
 	enum attribution attribution;
 };
 
-/* Who has a flow that no notice announced. */
+/* Who has a flow that no socket event announced. */
 struct socket_owner {
 	struct process *process; /* borrowed until the next call into its source */
 	enum attribution attribution;

@@ -98,10 +98,10 @@ static void check_namespace(struct doctor *d)
 	}
 }
 
-static void ignore_socket_event(void *context, const struct socket_event *notice)
+static void ignore_socket_event(void *context, const struct socket_event *event)
 {
 	(void)context;
-	(void)notice;
+	(void)event;
 }
 
 static void ignore_packet(void *context, const struct packet *packet)

@@ -29,7 +29,7 @@ struct held {
 struct tail {
 	const struct feed_options *options;
 	struct feed feed;
-	struct sink *screen;
+	struct sink *display;
 	atomic_bool no_bar;
 	struct encoder *encoder; /* NULL shows documents as they are stored */
 	struct stored document;
@@ -58,7 +58,7 @@ static int parse_last(struct tail *t, struct error *error)
 	return 0;
 }
 
-static int open_screen(struct tail *t, struct error *error)
+static int open_display(struct tail *t, struct error *error)
 {
 	const struct sink_options options = { .destination = "-",
 		                              .live = true,
@@ -69,9 +69,9 @@ static int open_screen(struct tail *t, struct error *error)
 	const struct encoder_ops *format = &text_encoder_ops;
 	int err = name ? encoder_find(&format, name, error) : 0;
 
-	if (err || (err = sink_open(&t->screen, &options, error)) || format == &ecs_encoder_ops)
+	if (err || (err = sink_open(&t->display, &options, error)) || format == &ecs_encoder_ops)
 		return err;
-	t->encoder = format->open(terminal_style_of(t->screen->terminal_fd));
+	t->encoder = format->open(terminal_style_of(t->display->terminal_fd));
 	return t->encoder ? 0 : error_no_memory(error);
 }
 
@@ -85,7 +85,7 @@ static int open_tail(struct tail *t, const char *url, struct error *error)
 		                 "'tail' reads a Redis feed; for a file of alerts, use 'strayflow "
 		                 "report FILE -o PAGE'");
 	if (err || (err = tail_filter_check(t->options, error)) || (err = parse_last(t, error)) ||
-	    (err = open_screen(t, error)))
+	    (err = open_display(t, error)))
 		return err;
 	if (o->no_follow && t->feed.url.structure == REDIS_CHANNEL)
 		return error_set(error, -EINVAL,
@@ -117,7 +117,7 @@ static int show(struct tail *t, struct error *error)
 	if (t->text.failed)
 		return error_no_memory(error);
 	struct bytes text = buffer_bytes(&t->text);
-	int err = t->screen->ops->send(t->screen, &text, 1, &sent, error);
+	int err = t->display->ops->send(t->display, &text, 1, &sent, error);
 
 	t->shown++;
 	return err == -EPIPE ? -ECANCELED : err;
@@ -247,8 +247,8 @@ enum exit_status tail_run(const struct feed_options *options, const char *url)
 	release_held(&t, false, &error);
 	if (t.encoder)
 		t.encoder->ops->close(t.encoder);
-	if (t.screen)
-		t.screen->ops->close(t.screen);
+	if (t.display)
+		t.display->ops->close(t.display);
 	stored_free(&t.document);
 	buffer_free(&t.text);
 	feed_close(&t.feed);

@@ -39,7 +39,8 @@ struct output;
  * unknown format, is -EINVAL, and nothing else is.
  */
 int output_open(struct output **out, const struct output_options *options, struct error *error);
-/* After `start_later`, and before the first record. It needs no rights. Fails as output_open(). */
+/* After `start_later`, and before the first record. It needs no privileges. Fails as output_open().
+ */
 int output_start(struct output *o, struct error *error);
 /* Gives up whatever output_finish() has not delivered. Accepts NULL. */
 void output_close(struct output *o);

@@ -209,12 +209,12 @@ def test_a_connection_in_two_followed_logs_alerts_once(start_daemon, scratch, sy
     daemon = start_daemon("--no-capture", "--events", "--throttle", "0", *inputs)
     daemon.wait_for("the host's record", lambda: daemon.documents.events("connection"))
     (scratch / "zeek.log").write_text(zeek(0, INSIDE, 40001))
-    daemon.wait_for("the twin", lambda: len(daemon.documents.events("connection")) == 2)
+    daemon.wait_for("the duplicate", lambda: len(daemon.documents.events("connection")) == 2)
     assert len(daemon.stop().alerts("strayflow.internal")) == 1
     assert daemon.stats["alerts_duplicate"] == 1
 
 
-def test_a_kill_loses_no_alert_that_waits_for_its_twin(start_daemon, scratch, sysmon_log):
+def test_a_kill_loses_no_alert_that_waits_for_its_duplicate(start_daemon, scratch, sysmon_log):
     log = sysmon_log(sysmon.connect())
     options = "--no-capture", "--events", "--follow", log, "--follow", scratch / "zeek.log"
     first = start_daemon(*options)

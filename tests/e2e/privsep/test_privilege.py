@@ -73,11 +73,11 @@ def rule(title):
 
 
 @pytest.fixture
-def vault(scratch):
+def roots(scratch):
     """Only root may enter it, or read what the test puts in it."""
     before = os.umask(0o077)
-    (scratch / "vault").mkdir()
-    yield scratch / "vault"
+    (scratch / "roots").mkdir()
+    yield scratch / "roots"
     os.umask(before)
 
 
@@ -94,8 +94,8 @@ def start_through(strayflow, sandbox, keep):
     return start
 
 
-def test_every_thread_is_left_with_nothing(sandbox, start_daemon, vault):
-    options = ("--record", vault / "r.pcapng", "-o", vault / "alerts", "-o", "-")
+def test_every_thread_is_left_with_nothing(sandbox, start_daemon, roots):
+    options = ("--record", roots / "r.pcapng", "-o", roots / "alerts", "-o", "-")
     daemon = start_daemon(*options, sandbox=sandbox)
     users = {account.pw_name: account.pw_uid for account in pwd.getpwall()}
     assert_powerless(daemon, users.get("strayflow", users["nobody"]))
@@ -107,7 +107,7 @@ def test_every_thread_is_left_with_nothing(sandbox, start_daemon, vault):
     assert (other["NoNewPrivs"], other["Seccomp"]) == ("1", "2")
     assert len(os.listdir(f"/proc/{pid}/fd")) == 4  # stderr thrice, and its socket
     for name in ("r.pcapng", "alerts"):
-        info = (vault / name).stat()
+        info = (roots / name).stat()
         assert (info.st_uid, stat.S_IMODE(info.st_mode)) == (0, 0o600)
 
 
@@ -135,48 +135,48 @@ def test_the_service_s_capabilities_are_enough(sandbox, scratch, start_http, sta
     assert "/after" in output.read_text()
 
 
-def test_root_s_files_are_still_followed_reloaded_and_rotated(start_daemon, vault):
+def test_root_s_files_are_still_followed_reloaded_and_rotated(start_daemon, roots):
     def titles():
-        files = vault.glob("alerts*")
+        files = roots.glob("alerts*")
         texts = (path.read_text().rpartition("\n")[0] for path in files)
         return sorted((d["url"]["path"], d["message"]) for t in texts for d in json_lines(t))
 
-    (vault / "rules/sub").mkdir(parents=True)
-    (vault / "rules/a.yml").write_text(rule("first"))
-    (vault / "logs").mkdir()
-    (vault / "logs/a.log").write_text(LINE.format(1))
-    (vault / "config.yml").write_text(f"rules: [{vault}/rules]\n")
+    (roots / "rules/sub").mkdir(parents=True)
+    (roots / "rules/a.yml").write_text(rule("first"))
+    (roots / "logs").mkdir()
+    (roots / "logs/a.log").write_text(LINE.format(1))
+    (roots / "config.yml").write_text(f"rules: [{roots}/rules]\n")
     daemon = start_daemon(
-        *("-c", vault / "config.yml", "--no-capture", "--follow", vault / "logs/*.log"),
-        *("-o", vault / "alerts", "--state-dir", vault / "state"),
+        *("-c", roots / "config.yml", "--no-capture", "--follow", roots / "logs/*.log"),
+        *("-o", roots / "alerts", "--state-dir", roots / "state"),
     )
     daemon.wait_for("alert", titles)
 
-    (vault / "rules/a.yml").unlink()
-    (vault / "rules/sub/b.yml").write_text(rule("second"))
-    (vault / "alerts").rename(vault / "alerts.old")
+    (roots / "rules/a.yml").unlink()
+    (roots / "rules/sub/b.yml").write_text(rule("second"))
+    (roots / "alerts").rename(roots / "alerts.old")
     daemon.reload()
     daemon.wait_for("reload", lambda: "reloaded 1 " in daemon.stderr)
     # copytruncate, with a line that only the copy has
-    (vault / "logs/a.log.1").write_text(LINE.format(1) + LINE.format(2))
-    (vault / "logs/a.log").write_text("")
-    (vault / "logs/b.log").write_text(LINE.format(3))
+    (roots / "logs/a.log.1").write_text(LINE.format(1) + LINE.format(2))
+    (roots / "logs/a.log").write_text("")
+    (roots / "logs/b.log").write_text(LINE.format(3))
     daemon.wait_for("alerts", lambda: len(titles()) == 3)
 
-    (vault / "other.yml").write_text(rule("not named at the start"))
-    (vault / "config.yml").write_text(f"rules: [{vault}/other.yml]\n")
+    (roots / "other.yml").write_text(rule("not named at the start"))
+    (roots / "config.yml").write_text(f"rules: [{roots}/other.yml]\n")
     daemon.reload()
     daemon.wait_for("refusal", lambda: "other.yml: Permission denied" in daemon.stderr)
     daemon.stop()
     assert titles() == [("/1", "first"), ("/2", "second"), ("/3", "second")]
-    assert "/3" in (vault / "alerts").read_text()
-    assert (vault / "state/checkpoints").read_text().count("\n") == 4
+    assert "/3" in (roots / "alerts").read_text()
+    assert (roots / "state/checkpoints").read_text().count("\n") == 4
 
 
-def test_files_rotate_by_size_in_root_s_folder(sandbox, start_http, start_daemon, vault):
+def test_files_rotate_by_size_in_root_s_folder(sandbox, start_http, start_daemon, roots):
     daemon = start_daemon(
-        *("--record", vault / "r.pcapng", "--record-size", "8M"),
-        *("--events", "-o", vault / "alerts", "--rotate-size", "1M"),
+        *("--record", roots / "r.pcapng", "--record-size", "8M"),
+        *("--events", "-o", roots / "alerts", "--rotate-size", "1M"),
         sandbox=sandbox,
     )
     server = start_http({"/big": bytes(600_000)})
@@ -184,7 +184,7 @@ def test_files_rotate_by_size_in_root_s_folder(sandbox, start_http, start_daemon
         sandbox.run("curl", "-so", "/dev/null", server.url + "/big")
     sandbox.run("curl", "-s", f"{server.url}/{'a/' * 500}[1-1000]")
     daemon.stop()
-    assert {"alerts.1", "r.pcapng.1"} <= set(os.listdir(vault))
+    assert {"alerts.1", "r.pcapng.1"} <= set(os.listdir(roots))
     assert daemon.stats["recording_unwritten"] == 0
 
 
@@ -218,28 +218,28 @@ def test_the_daemon_does_not_outlive_its_privileged_process(start_daemon, scratc
     assert "the privileged process has ended" in daemon.stderr
 
 
-def test_the_state_goes_to_a_new_user_and_nothing_else_does(start_daemon, scratch, vault):
+def test_the_state_goes_to_a_new_user_and_nothing_else_does(start_daemon, scratch, roots):
     state, options = scratch / "state", ("--no-capture", "--follow", scratch / "a.log")
     state.mkdir()
     state.chmod(0o755)
     start_daemon(*options, "--user", "root").stop()
     key = (state / "redaction.key").read_text()
-    (vault / "secret").write_text("")
-    (state / "checkpoints.soft").symlink_to(vault / "secret")
-    os.link(vault / "secret", state / "checkpoints.hard")
+    (roots / "secret").write_text("")
+    (state / "checkpoints.soft").symlink_to(roots / "secret")
+    os.link(roots / "secret", state / "checkpoints.hard")
 
     start_daemon(*options, "--user", USER).stop()
     assert (state / "redaction.key").read_text() == key
     for path, mode in ((state, 0o700), (state / "redaction.key", 0o600)):
         assert (path.stat().st_uid, stat.S_IMODE(path.stat().st_mode)) == (USER, mode)
-    assert (vault / "secret").stat().st_uid == 0
+    assert (roots / "secret").stat().st_uid == 0
 
 
-def test_a_folder_with_other_files_or_an_unknown_user_is_refused(strayflow, scratch, vault):
-    options = ("run", "--no-capture", "--follow", scratch / "a.log", "--state-dir", vault)
-    (vault / "secret").write_text("")
+def test_a_folder_with_other_files_or_an_unknown_user_is_refused(strayflow, scratch, roots):
+    options = ("run", "--no-capture", "--follow", scratch / "a.log", "--state-dir", roots)
+    (roots / "secret").write_text("")
     assert "holds other files, such as 'secret'" in strayflow.run(*options, code=1).stderr
-    assert vault.stat().st_uid == 0
+    assert roots.stat().st_uid == 0
     assert "no user 'no-such'" in strayflow.run(*options, "--user", "no-such", code=2).stderr
 
 
@@ -277,16 +277,16 @@ def test_no_server_or_spool_is_read_before_the_filter(start_redis, strayflow, sc
     assert "/spool" in after and "/spool" not in before
 
 
-def test_a_planted_key_is_not_read_with_root_s_rights(strayflow, scratch, vault):
+def test_a_planted_key_is_not_read_with_root_s_rights(strayflow, scratch, roots):
     state, key = scratch / "state", scratch / "state/redaction.key"
     options = ("run", "--no-capture", "--follow", "a.log", "--state-dir", state, "--user", USER)
     state.mkdir()
     os.chown(state, USER, USER)
-    (vault / "token").write_text("ab" * 16)
-    key.symlink_to(vault / "token")
+    (roots / "token").write_text("ab" * 16)
+    key.symlink_to(roots / "token")
     os.lchown(key, USER, USER)
     assert "only root's symbolic link" in strayflow.run(*options, code=1).stderr
-    for plant in (os.mkfifo, lambda path: os.link(vault / "token", path)):
+    for plant in (os.mkfifo, lambda path: os.link(roots / "token", path)):
         key.unlink()
         plant(key)
         assert "not a regular file with one name" in strayflow.run(*options, code=1).stderr
