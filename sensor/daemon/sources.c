@@ -34,6 +34,7 @@ struct sources {
 	bool behind; /* the last drain ran out of steps, so items wait that no fd may tell of */
 };
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `o` is the name that it declares */
 #define EACH_SOURCE(o, s) for (struct opened *o = (s)->opened; o < (s)->opened + (s)->count; o++)
 
 int sources_check(const struct config *config, struct error *error)
