@@ -9,6 +9,7 @@ struct response_head {
 	unsigned status;
 	struct bytes content_encoding;
 	struct bytes location;
+	struct bytes content_type;
 };
 
 struct event;

@@ -86,25 +86,17 @@ static void set_reported(struct connection *c, bool suppressed)
 	c->flow.suppressed = suppressed;
 	timer_stop(&c->deadline);
 	label_finish(&c->label);
+	if (suppressed)
+		conversation_unwatch(&c->flow.conversation);
 }
 
-static void report(struct connection *c, const struct first_message *message)
+static void emit_connection(struct connection *c, struct mark mark,
+                            const struct first_message *message)
 {
 	struct flow *f = &c->flow;
-
-	if (f->reported)
-		return;
-	owner_look_up(&c->owner, f, &c->all->owners);
-	recording_before_report(&c->all->recording, &c->recording, f, &c->owner);
-	set_reported(c, c->all->owned_only && !c->owner.process);
-	if (f->suppressed) {
-		flow_count(f->set, FLOW_UNWATCHED);
-		return;
-	}
-	name_server(c, message ? message->server_name : BYTES(""));
-
-	struct event *e = begin_event(c, ACTION_CONNECTION, f->first, flow_client(f));
+	struct event *e = begin_event(c, ACTION_CONNECTION, mark, flow_client(f));
 	const char *label = f->conversation.label ? f->conversation.label : c->label.name;
+
 	event_set_text(e, FIELD_CONNECTION_STATE, bytes_of(state_names[f->state]));
 	event_set_text(e, FIELD_NETWORK_PROTOCOL, bytes_of(label));
 	if (message && message->method.len) {
@@ -114,11 +106,61 @@ static void report(struct connection *c, const struct first_message *message)
 		               arena_join(&e->arena, parts, COUNT_OF(parts)));
 	}
 	emit(&f->conversation, e);
+	conversation_watch(&f->conversation, e);
+}
+
+static void report(struct connection *c, const struct first_message *message)
+{
+	struct flow *f = &c->flow;
+
+	if (f->reported) {
+		/* It has gone on after what looked like its end, and needs new watchers. */
+		if (f->conversation.backlog)
+			emit_connection(c, f->conversation.mark, message);
+		return;
+	}
+	owner_look_up(&c->owner, f, &c->all->owners);
+	recording_before_report(&c->all->recording, &c->recording, f, &c->owner);
+	set_reported(c, c->all->owned_only && !c->owner.process);
+	if (f->suppressed) {
+		flow_count(f->set, FLOW_UNWATCHED);
+		return;
+	}
+	name_server(c, message ? message->server_name : BYTES(""));
+	emit_connection(c, f->first, message);
 }
 
 void connection_report(struct connection *c)
 {
 	report(c, NULL);
+}
+
+void connection_report_if_urgent(struct connection *c)
+{
+	const struct backlog *backlog = c->flow.conversation.backlog;
+
+	if (backlog && (c->flow.reported || (backlog->data[SIDE_SERVER].len && process_of(c))))
+		report(c, NULL);
+}
+
+void connection_end_watch(struct connection *c)
+{
+	struct conversation *conversation = &c->flow.conversation;
+
+	if (!conversation->watchers[SIDE_CLIENT] && !conversation->watchers[SIDE_SERVER])
+		return;
+	conversation_unwatch(conversation);
+	conversation->awaits_watchers = true;
+}
+
+void connection_lose_track(struct connection *c, const char *cause)
+{
+	struct conversation *conversation = &c->flow.conversation;
+
+	if (c->flow.closed || conversation->finished || !flow_has_packets(&c->flow))
+		return;
+	conversation_gap(conversation, SIDE_CLIENT, cause);
+	conversation_gap(conversation, SIDE_SERVER, cause);
 }
 
 void connection_suppress(struct connection *c)
@@ -159,10 +201,21 @@ static void remember_name(struct conversation *conversation, struct bytes name,
 		flow_count(c->flow.set, FLOW_NO_MEMORY);
 }
 
+static void settle(struct conversation *conversation)
+{
+	struct connection *c = of_conversation(conversation);
+
+	if (c->flow.reported)
+		emit_connection(c, conversation->mark, NULL);
+	else
+		report(c, NULL);
+}
+
 static const struct conversation_ops ops = {
 	.begin = begin_message,
 	.emit = emit,
 	.resolved = remember_name,
+	.settle = settle,
 };
 
 int connections_init(struct connections *all, struct counters *counters, size_t max_names,
@@ -188,17 +241,21 @@ void connection_init(struct connection *c, struct connections *all)
 	c->all = all;
 	c->owner = OWNER_UNKNOWN;
 	c->flow.conversation.shared = &all->conversations;
+	c->flow.conversation.awaits_watchers = true;
 	timer_start(&c->deadline, all->unreported, c->flow.set->clock);
 }
 
 void connection_release_held(struct connection *c)
 {
+	if (c->flow.conversation.backlog)
+		report(c, NULL);
 	dissect_release(&c->flow.conversation);
 	label_finish(&c->label);
 }
 
 void connection_free(struct connection *c)
 {
+	conversation_unwatch(&c->flow.conversation);
 	connection_release_held(c);
 	timer_stop(&c->deadline);
 	recording_release(&c->all->recording, &c->recording);

@@ -49,18 +49,29 @@ void connection_free(struct connection *c);
 
 /* Makes the connection event, unless that has been done. */
 void connection_report(struct connection *c);
+/*
+ * Makes it now if the watchers must not wait: the server has said something, which its client may
+ * send on at once, or data has come after the flow's end.
+ */
+void connection_report_if_urgent(struct connection *c);
+/* Closes the watchers of a flow that has ended. If data follows, a new event asks for others. */
+void connection_end_watch(struct connection *c);
+/* Tells the watchers that the flow cannot be followed, because of a cap. */
+void connection_lose_track(struct connection *c, const char *cause);
 /* Makes no events for the flow from now on, not even the connection event. */
 void connection_suppress(struct connection *c);
 /* Until the flow is reported, lets nDPI name its protocol from a packet that we do not parse. */
 void connection_label(struct connection *c, const struct flow_packet *p);
 
-/* The memory in unfinished messages and in nDPI's state. */
+/* The memory in unfinished messages, in the watchers' backlog and in nDPI's state. */
 static inline size_t connection_held(const struct connection *c)
 {
-	return dissect_held(&c->flow.conversation) + label_held(&c->label);
+	const struct conversation *conversation = &c->flow.conversation;
+
+	return dissect_held(conversation) + conversation_held(conversation) + label_held(&c->label);
 }
 
-/* Releases that memory, and reports nothing. More data may follow. */
+/* Releases that memory. A backlog makes it report the connection. More data may follow. */
 void connection_release_held(struct connection *c);
 
 #endif

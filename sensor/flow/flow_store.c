@@ -135,6 +135,7 @@ static void evict(struct flow_store *s)
 	/* Nothing is lost with a flow that has been reported and whose packets are not captured. */
 	if (!f->closed && !f->suppressed && (!f->reported || flow_has_packets(f)))
 		flow_count(&s->set, FLOW_EVICTED);
+	connection_lose_track(&e->connection, GAP_EVICTED);
 	end_entry(s, e);
 }
 
@@ -245,7 +246,11 @@ void flow_store_expire(struct flow_store *s)
 void flow_store_shed(struct flow_store *s)
 {
 	while (s->held > s->max_held) {
+		struct flow_entry *e = CONTAINER_OF(s->holding.first, struct flow_entry, holding);
+
 		flow_count(&s->set, FLOW_SHED);
-		drain(s, CONTAINER_OF(s->holding.first, struct flow_entry, holding));
+		if (dissect_held(&e->connection.flow.conversation))
+			connection_lose_track(&e->connection, GAP_MEMORY);
+		drain(s, e);
 	}
 }

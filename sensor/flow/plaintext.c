@@ -116,7 +116,7 @@ static void ignore_name(struct conversation *c, struct bytes name, const struct 
 	(void)address;
 }
 
-static const struct conversation_ops ops = { begin_message, emit, ignore_name };
+static const struct conversation_ops ops = { begin_message, emit, ignore_name, NULL };
 
 int plaintext_open(struct plaintext **out, struct event_sink events, struct counters *counters)
 {

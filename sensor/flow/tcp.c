@@ -205,6 +205,7 @@ static void note_ends(struct tcp_flow *t, struct connection *c)
 		if (t->ended[!end]) {
 			f->closed = true;
 			tcp_drain(t, c);
+			connection_end_watch(c);
 		}
 	}
 }
@@ -264,6 +265,7 @@ void tcp_segment(struct tcp_flow *t, struct connection *c, const struct flow_pac
 		connection_label(c, p);
 		report_if_unclaimed(c, p);
 	}
+	connection_report_if_urgent(c);
 	if (!is_read(f)) {
 		if (f->held || t->streams[p->end].first)
 			tcp_drain(t, c);
@@ -282,6 +284,7 @@ void tcp_on_reordering_over(struct tcp_flow *t, struct connection *c)
 	if (f->closed) {
 		give_up(t, f);
 		connection_report(c);
+		connection_end_watch(c);
 		return;
 	}
 	skip(t, f, flow_client(f), SKIP_ACKED);

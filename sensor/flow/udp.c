@@ -23,13 +23,15 @@ struct deferred {
  * id of its own, or comes later.
  */
 static bool seen_before(struct udp_dedup *dedup, const struct flow_set *flows,
-                        const struct flow_packet *p)
+                        const struct flow_packet *p, const struct conversation *conversation)
 {
 	const struct decoded *d = &p->decoded;
 	const struct hash_key key = { p->hash ^ p->packet->netns,
 		                      flows->index.key.k1 ^ ((uint64_t)d->payload.len << 32 |
 		                                             (uint64_t)d->ip_id << 1 | p->end) };
-	uint64_t digest = hash_bytes(&key, bytes_first(d->payload, DIGEST_BYTES));
+	/* A watcher must get a datagram that differs from the last only near its end. */
+	size_t digested = conversation_is_watched(conversation) ? SIZE_MAX : DIGEST_BYTES;
+	uint64_t digest = hash_bytes(&key, bytes_first(d->payload, digested));
 	struct recent_datagram *set =
 		&dedup->recent[digest % (UDP_RECENT_DATAGRAMS / RECENT_WAYS) * RECENT_WAYS];
 
@@ -61,6 +63,12 @@ static bool defer(struct udp_flow *u, struct flow *f, const struct flow_packet *
 	return true;
 }
 
+/* Only what a protocol or a watcher reads can count twice, so other flows are spared the hash. */
+static bool minds_copies(const struct conversation *conversation)
+{
+	return conversation->protocol || conversation_is_watched(conversation);
+}
+
 void udp_datagram(struct udp_flow *u, struct connection *c, const struct flow_packet *p,
                   struct udp_dedup *dedup)
 {
@@ -71,21 +79,24 @@ void udp_datagram(struct udp_flow *u, struct connection *c, const struct flow_pa
 	if (f->suppressed)
 		return;
 	if (defer(u, f, p)) {
-		seen_before(dedup, f->set, p);
+		seen_before(dedup, f->set, p, &f->conversation);
 		connection_label(c, p);
 		return;
 	}
-	/* Only what a protocol reads can be reported twice, so other flows are spared the hash. */
-	bool known = f->conversation.protocol;
-	if (known && seen_before(dedup, f->set, p)) {
+	bool known = f->reported && minds_copies(&f->conversation);
+	if (known && seen_before(dedup, f->set, p, &f->conversation)) {
 		flow_count(f->set, FLOW_PACKETS_DUPLICATE);
 		return;
 	}
 	dissect_data(&f->conversation, p->end, p->decoded.payload, &mark);
-	if (!known && f->conversation.protocol)
-		seen_before(dedup, f->set, p);
+	if (p->decoded.missing)
+		conversation_gap(&f->conversation,
+		                 p->end == flow_client(f) ? SIDE_CLIENT : SIDE_SERVER,
+		                 GAP_NOT_CAPTURED);
 	connection_label(c, p);
 	connection_report(c);
+	if (!known && minds_copies(&f->conversation))
+		seen_before(dedup, f->set, p, &f->conversation);
 }
 
 void udp_resume(struct udp_flow *u, struct connection *c)

@@ -1,6 +1,17 @@
 /*
  * A conversation is the payload of one flow, both ways. This is the state that the protocol parsers
  * share, and the callbacks through which they make events.
+ *
+ * Payload that is in no event and in no body goes to the conversation's two watchers, if it has
+ * any. A source needs no packets for this:
+ *
+ *   1. Zero a conversation, and set `shared`, `transport`, `client` and `roles_certain`.
+ *   2. Emit a connection event, and give that event to conversation_watch().
+ *   3. Call dissect_data() and dissect_gap() as the bytes come.
+ *   4. At the end call dissect_flush() for each end, dissect_release() and conversation_unwatch().
+ *
+ * A source that makes its connection event only after some data sets `awaits_watchers` and has a
+ * `settle` callback. The watchers get `data`, `gap` and `close`, never `request` or `head`.
  */
 #ifndef STRAYFLOW_PROTO_CONVERSATION_H
 #define STRAYFLOW_PROTO_CONVERSATION_H
@@ -40,7 +51,25 @@ struct conversation_ops {
 	void (*emit)(struct conversation *c, struct event *e);
 	/* DNS has answered a question. */
 	void (*resolved)(struct conversation *c, struct bytes name, const struct address *address);
+	/* Must call conversation_watch() now. Called only while `awaits_watchers` is set. */
+	void (*settle)(struct conversation *c);
 };
+
+/* What the connection's watchers will get once they are known. */
+struct backlog {
+	struct buffer data[2]; /* by side */
+	const char *gap[2];    /* a cause, or NULL */
+};
+
+#define BACKLOG_MAX_BYTES ((size_t)128 << 10) /* for one side */
+
+/* The causes that watchers are given for a gap. */
+#define GAP_NOT_CAPTURED "bytes were not captured"
+#define GAP_MEMORY "the memory for flows was full"
+#define GAP_EVICTED "the table of flows was full"
+#define GAP_PIPELINE "too many requests waited for an answer"
+#define GAP_HTTP2 "HTTP/2 could not be decoded"
+#define GAP_WEBSOCKET "WebSocket frames could not be decoded"
 
 enum proto_counter {
 	PROTO_HTTP_MALFORMED,
@@ -82,21 +111,51 @@ struct conversation {
 	const char *label;                /* of the first message that was read, or NULL */
 	struct mark mark;                 /* the latest packet that gave data */
 	struct buffer opening;            /* first bytes, too few to tell the protocol by */
+	struct body_watcher *watchers[2]; /* by side; each may be NULL */
+	struct backlog *backlog;          /* or NULL */
 	uint16_t ports[2];
 	uint8_t transport;
-	uint8_t client;      /* an end */
-	uint8_t opening_end; /* who sent `opening` */
-	uint8_t resync;      /* segments that are still POSITION_RESYNC */
-	uint8_t position;    /* of the data that the protocol was found by */
-	bool roles_certain;  /* `client` is no longer a guess */
-	bool started;        /* the client's next data is not POSITION_START */
-	bool unclaimed;      /* the client has said something that is no protocol of ours */
-	bool leaving;        /* the protocol is done, and another may follow */
-	bool finished;       /* nothing more can be read, so data need not be passed */
+	uint8_t client;       /* an end */
+	uint8_t opening_end;  /* who sent `opening` */
+	uint8_t resync;       /* segments that are still POSITION_RESYNC */
+	uint8_t position;     /* of the data that the protocol was found by */
+	bool roles_certain;   /* `client` is no longer a guess */
+	bool started;         /* the client's next data is not POSITION_START */
+	bool unclaimed;       /* the client has said something that is no protocol of ours */
+	bool leaving;         /* the protocol is done, and another may follow */
+	bool finished;        /* nothing more can be read, so data need not be passed */
+	bool awaits_watchers; /* the connection event is still to come */
 };
 
 int conversations_init(struct conversations *all, const struct conversation_ops *ops,
                        struct counters *counters);
 void conversations_free(struct conversations *all);
+
+/* Takes the watchers of a connection event that has been emitted, or none if it is NULL. */
+void conversation_watch(struct conversation *c, struct event *connection);
+/* Closes the watchers. */
+void conversation_unwatch(struct conversation *c);
+
+/* Whether a stage wants the payload, or may yet. */
+static inline bool conversation_is_watched(const struct conversation *c)
+{
+	return c->watchers[SIDE_CLIENT] || c->watchers[SIDE_SERVER] || c->awaits_watchers;
+}
+
+/* Hands on bytes that are in no event and in no body. */
+void conversation_pass(struct conversation *c, enum side side, struct bytes data);
+/* The same for what should be ciphertext: only the runs of text in it are handed on. */
+void conversation_pass_text(struct conversation *c, enum side side, struct bytes data);
+/* Says that a side has sent bytes that no stage will get. `cause` is a constant. */
+void conversation_gap(struct conversation *c, enum side side, const char *cause);
+/* The memory in the backlog. */
+size_t conversation_held(const struct conversation *c);
+
+/* Accepts NULL. */
+static inline void watcher_gap(struct body_watcher *w, const char *cause)
+{
+	if (w && w->gap)
+		w->gap(w, cause);
+}
 
 #endif

@@ -140,13 +140,19 @@ void dissect_data(struct conversation *c, unsigned end, struct bytes data, const
 		c->mark = *mark;
 	while (data.len && !c->finished && (c->protocol || detect(c, end, data)))
 		data = feed(c, end, data);
+	/* This includes an opening that a protocol may yet claim: its rest may never come. */
+	if (!c->finished)
+		conversation_pass(c, side_of(c, end), data);
 }
 
 void dissect_gap(struct conversation *c, unsigned end, size_t length)
 {
+	bool harmless = !length || c->finished;
+
 	if (c->protocol) {
 		if (c->protocol->gap)
-			c->protocol->gap(c, side_of(c, end), length ? length : SIZE_MAX);
+			harmless |=
+				c->protocol->gap(c, side_of(c, end), length ? length : SIZE_MAX);
 		if (c->finished)
 			close_protocol(c);
 	} else if (!c->roles_certain || end == c->client) {
@@ -155,6 +161,8 @@ void dissect_gap(struct conversation *c, unsigned end, size_t length)
 		c->started = true;
 		c->resync = RESYNC_SEGMENTS;
 	}
+	if (!harmless)
+		conversation_gap(c, side_of(c, end), GAP_NOT_CAPTURED);
 }
 
 void dissect_flush(struct conversation *c, unsigned end, bool ended)

@@ -15,7 +15,7 @@ void dissect_gap(struct conversation *c, unsigned end, size_t length);
 void dissect_flush(struct conversation *c, unsigned end, bool ended);
 /* The memory that unfinished messages take. */
 size_t dissect_held(const struct conversation *c);
-/* Releases all memory, and reports nothing. Data may follow. */
+/* Releases that memory, and reports nothing. Data may follow, so the watchers stay. */
 void dissect_release(struct conversation *c);
 
 #endif

@@ -63,6 +63,48 @@ static struct event *begin(struct conversation *c, enum side asker, const struct
 	return e;
 }
 
+/* A server's names and addresses say where its client is to go, so the client will repeat them. */
+static void pass_record(struct conversation *c, enum side side, const struct dns_reader *r,
+                        const struct dns_record *record)
+{
+	if (side == SIDE_SERVER && dns_record_is_pointer(record))
+		return;
+	if (side == SIDE_CLIENT && record->name.len > 1)
+		conversation_pass(c, side, text_of(&record->name));
+	arena_reset(&c->shared->arena);
+	struct bytes text = dns_record_text(r, record, &c->shared->arena);
+	if (text.p != record->data.p && record->data.len > 16)
+		conversation_pass(c, side, text);
+	conversation_pass(c, side, record->data);
+}
+
+/* Gives the watchers all of a message but the names of the questions that are events. */
+static void pass_rest(struct conversation *c, enum side side, struct bytes message)
+{
+	struct dns_reader r;
+	struct dns_record record;
+	size_t read = 0;
+
+	dns_read_header(&r, message);
+	bool is_query = !(r.flags & DNS_FLAG_RESPONSE);
+	size_t known = is_query ? MAX_QUESTIONS : side == SIDE_SERVER;
+	size_t records = (size_t)r.answers + r.authorities + r.additionals;
+	for (size_t i = 0; i < r.questions && dns_read_question(&r, &record); i++) {
+		if (i >= known)
+			conversation_pass(c, side, text_of(&record.name));
+		read = message.len - r.at.left;
+	}
+	for (; records && dns_read_record(&r, &record); records--) {
+		pass_record(c, side, &r, &record);
+		read = message.len - r.at.left;
+	}
+	/* What only happens to parse is text in the clear. */
+	if (r.at.bad || r.at.left || r.flags & FLAGS_OPCODE_AND_Z)
+		conversation_pass(c, side,
+		                  r.flags & FLAGS_OPCODE_AND_Z ? message
+		                                               : bytes_after(message, read));
+}
+
 static void read_query(struct conversation *c, enum side side, struct dns_reader *r)
 {
 	struct dns *d = c->state;
@@ -149,6 +191,8 @@ static void read_message(struct conversation *c, enum side side, struct bytes me
 		(r.flags & DNS_FLAG_RESPONSE ? read_response : read_query)(c, side, &r);
 	if (r.at.bad)
 		protocol_count(c, PROTO_DNS_MALFORMED);
+	if (conversation_is_watched(c))
+		pass_rest(c, side, message);
 }
 
 /* Away from DNS's port, only an ordinary message that is right to its last byte is taken. */
@@ -238,6 +282,7 @@ static size_t take_stream(struct conversation *c, enum side side, struct bytes d
 	if (d->skip[side]) {
 		size_t skipped = bytes_first(data, d->skip[side]).len;
 		d->skip[side] -= skipped;
+		conversation_pass(c, side, bytes_first(data, skipped));
 		return skipped;
 	}
 	if (!partial->len && framed_length(data) <= data.len) {
@@ -248,6 +293,7 @@ static size_t take_stream(struct conversation *c, enum side side, struct bytes d
 	buffer_add(partial, piece);
 	if (partial->failed) {
 		protocol_count(c, PROTO_NO_MEMORY);
+		conversation_gap(c, side, GAP_MEMORY);
 		d->lost[side] = true;
 	}
 	if (partial->failed || partial->len == framed_length(buffer_bytes(partial)))
@@ -263,10 +309,11 @@ static struct bytes tcp_data(struct conversation *c, enum side side, struct byte
 		d->lost[side] = false;
 	while (data.len && !d->lost[side])
 		data = bytes_after(data, take_stream(c, side, data));
+	conversation_pass(c, side, data);
 	return bytes_make(NULL, 0);
 }
 
-static void tcp_gap(struct conversation *c, enum side side, size_t length)
+static bool tcp_gap(struct conversation *c, enum side side, size_t length)
 {
 	struct dns *d = c->state;
 	size_t left = d->skip[side];
@@ -276,12 +323,17 @@ static void tcp_gap(struct conversation *c, enum side side, size_t length)
 	read_partial(c, side);
 	d->lost[side] |= length > left;
 	d->skip[side] = d->lost[side] ? 0 : left - length;
+	return false;
 }
 
 static void tcp_flush(struct conversation *c, enum side side, bool ended)
 {
+	const struct dns *d = c->state;
+
 	if (ended)
 		read_partial(c, side);
+	else
+		conversation_pass(c, side, buffer_bytes(&d->partial[side]));
 }
 
 static size_t tcp_held(const void *state)

@@ -18,22 +18,46 @@ enum record_type {
 	RECORD_AAAA = 28,
 	RECORD_SRV = 33,
 	RECORD_DNAME = 39,
+	RECORD_OPT = 41,
+	RECORD_RRSIG = 46,
+	RECORD_NSEC = 47,
 	RECORD_SVCB = 64,
 	RECORD_HTTPS = 65,
 };
 
 static const char *const type_names[] = {
-	[RECORD_A] = "A",     [RECORD_NS] = "NS",     [RECORD_CNAME] = "CNAME",
-	[RECORD_SOA] = "SOA", [RECORD_NULL] = "NULL", [RECORD_PTR] = "PTR",
-	[13] = "HINFO",       [RECORD_MX] = "MX",     [RECORD_TXT] = "TXT",
-	[25] = "KEY",         [RECORD_AAAA] = "AAAA", [29] = "LOC",
-	[RECORD_SRV] = "SRV", [35] = "NAPTR",         [RECORD_DNAME] = "DNAME",
-	[43] = "DS",          [44] = "SSHFP",         [46] = "RRSIG",
-	[47] = "NSEC",        [48] = "DNSKEY",        [50] = "NSEC3",
-	[52] = "TLSA",        [RECORD_SVCB] = "SVCB", [RECORD_HTTPS] = "HTTPS",
-	[99] = "SPF",         [249] = "TKEY",         [250] = "TSIG",
-	[251] = "IXFR",       [252] = "AXFR",         [255] = "ANY",
-	[256] = "URI",        [257] = "CAA",
+	[RECORD_A] = "A",
+	[RECORD_NS] = "NS",
+	[RECORD_CNAME] = "CNAME",
+	[RECORD_SOA] = "SOA",
+	[RECORD_NULL] = "NULL",
+	[RECORD_PTR] = "PTR",
+	[13] = "HINFO",
+	[RECORD_MX] = "MX",
+	[RECORD_TXT] = "TXT",
+	[25] = "KEY",
+	[RECORD_AAAA] = "AAAA",
+	[29] = "LOC",
+	[RECORD_SRV] = "SRV",
+	[35] = "NAPTR",
+	[RECORD_DNAME] = "DNAME",
+	[43] = "DS",
+	[44] = "SSHFP",
+	[RECORD_RRSIG] = "RRSIG",
+	[RECORD_NSEC] = "NSEC",
+	[48] = "DNSKEY",
+	[50] = "NSEC3",
+	[52] = "TLSA",
+	[RECORD_SVCB] = "SVCB",
+	[RECORD_HTTPS] = "HTTPS",
+	[99] = "SPF",
+	[249] = "TKEY",
+	[250] = "TSIG",
+	[251] = "IXFR",
+	[252] = "AXFR",
+	[255] = "ANY",
+	[256] = "URI",
+	[257] = "CAA",
 };
 
 static bool add_label(struct dns_name *name, struct bytes label)
@@ -113,6 +137,19 @@ bool dns_record_address(const struct dns_record *record, struct address *out)
 	else
 		return false;
 	return true;
+}
+
+bool dns_record_is_pointer(const struct dns_record *record)
+{
+	static const uint16_t types[] = { RECORD_A,     RECORD_NS,   RECORD_CNAME, RECORD_SOA,
+		                          RECORD_PTR,   RECORD_MX,   RECORD_AAAA,  RECORD_SRV,
+		                          RECORD_DNAME, RECORD_OPT,  RECORD_RRSIG, RECORD_NSEC,
+		                          RECORD_SVCB,  RECORD_HTTPS };
+
+	for (size_t i = 0; i < COUNT_OF(types); i++)
+		if (record->type == types[i])
+			return true;
+	return false;
 }
 
 static struct bytes name_in_data(const struct dns_reader *r, struct bytes data, size_t offset,

@@ -37,6 +37,8 @@ bool dns_read_record(struct dns_reader *r, struct dns_record *out);
 
 /* True for a well-formed A or AAAA record. */
 bool dns_record_address(const struct dns_record *record, struct address *out);
+/* True for a record that gives an address or another name, or EDNS's options. */
+bool dns_record_is_pointer(const struct dns_record *record);
 /* The record's address, name or text, in the arena. Empty for a type that has none. */
 struct bytes dns_record_text(const struct dns_reader *r, const struct dns_record *record,
                              struct arena *arena);

@@ -17,8 +17,53 @@ void request_note_header(struct request *r, const struct http_header *header)
 	keep_first(&r->cookie, header, BYTES("cookie"));
 }
 
-void response_note_header(struct response_head *head, const struct http_header *header)
+/* These say how a message is sent. Clients send the same words, which would look like a leak. */
+static bool describes_message(struct bytes name)
 {
+	static const char *const patterns[] = {
+		":status",
+		"accept-*",
+		"access-control-*",
+		"age",
+		"allow",
+		"alt-svc",
+		"cache-control",
+		"connection",
+		"content-encoding",
+		"content-language",
+		"content-length",
+		"content-range",
+		"content-security-policy",
+		"content-type",
+		"date",
+		"expires",
+		"keep-alive",
+		"last-modified",
+		"pragma",
+		"referrer-policy",
+		"sec-websocket-*",
+		"server",
+		"strict-transport-security",
+		"transfer-encoding",
+		"upgrade",
+		"vary",
+		"via",
+	};
+
+	for (size_t i = 0; i < COUNT_OF(patterns); i++)
+		if (bytes_glob(bytes_of(patterns[i]), name))
+			return true;
+	return false;
+}
+
+void response_note_header(struct conversation *c, struct response_head *head,
+                          const struct http_header *header)
+{
+	if (conversation_is_watched(c) && !describes_message(header->name)) {
+		conversation_pass(c, SIDE_SERVER, header->value.len ? header->value : header->line);
+		conversation_pass(c, SIDE_SERVER, BYTES("\n"));
+	}
+	keep_first(&head->content_type, header, BYTES("content-type"));
 	keep_first(&head->content_encoding, header, BYTES("content-encoding"));
 	keep_first(&head->location, header, BYTES("location"));
 }
@@ -31,6 +76,19 @@ static struct bytes server_name_of(const struct request *r)
 	if (!bytes_starts(r->line.target, BYTES("/")) && !bytes_equal(r->line.target, BYTES("*")))
 		return bytes_make(NULL, 0);
 	return bytes_split(&host, ':');
+}
+
+/* The event has the method and the version too, but not as text that is searched. */
+static void pass_odd_words(struct conversation *c, const struct request *r)
+{
+	if (!conversation_is_watched(c))
+		return;
+	if (!http_method_is_usual(r->line.method))
+		conversation_pass(c, SIDE_CLIENT, r->line.method);
+	if (r->line.version.len > strlen("1.1"))
+		conversation_pass(c, SIDE_CLIENT, r->line.version);
+	if (!r->headers)
+		conversation_gap(c, SIDE_CLIENT, GAP_MEMORY);
 }
 
 struct body_watcher *exchange_start(struct exchange *x, struct conversation *c,
@@ -53,6 +111,7 @@ struct body_watcher *exchange_start(struct exchange *x, struct conversation *c,
 		event_set_number(e, FIELD_HTTP_REQUEST_BYTES, (int64_t)r->framing.length);
 	e->has_body = r->framing.chunked || r->framing.length;
 	protocol_emit(c, e);
+	pass_odd_words(c, r);
 	if (!x) {
 		body_watcher_close(&e->received);
 		return e->sent;

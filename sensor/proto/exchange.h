@@ -21,8 +21,10 @@ struct exchange {
 
 /* Notes a header that has a field of its own, or frames the body. */
 void request_note_header(struct request *r, const struct http_header *header);
-/* Notes a header that a body's watcher needs. */
-void response_note_header(struct response_head *head, const struct http_header *header);
+/* Notes a header that a body's watcher needs. The connection's watcher gets a value that is data.
+ */
+void response_note_header(struct conversation *c, struct response_head *head,
+                          const struct http_header *header);
 
 /* Reports the request. Returns what is to inspect its body, or NULL. `x` may be NULL. */
 struct body_watcher *exchange_start(struct exchange *x, struct conversation *c,

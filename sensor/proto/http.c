@@ -3,13 +3,20 @@
 #include <stdlib.h>
 
 #include "base/oom.h"
+#include "base/timestamp.h"
 #include "proto/exchange.h"
 #include "proto/http2.h"
 #include "proto/http_reader.h"
+#include "proto/websocket.h"
 
 #define MAX_WAITING 256
 /* A stream that has given no request in this many bytes was not HTTP after all. */
 #define MAX_JUNK (2 * HTTP_HEAD_MAX)
+/* The watchers get a head that is still unfinished after this time, since it may never end. */
+#define MAX_HEAD_TIME (2 * SECOND)
+/* A first line shows what it is within the first of these lengths, and is judged by the second. */
+#define LINE_TELLS_AT 16
+#define LINE_JUDGED_BY 128
 
 enum request_kind {
 	REQUEST_PLAIN,
@@ -32,8 +39,10 @@ struct http {
 	size_t overflowed;      /* requests before `first` that could not wait */
 	struct buffer reported; /* the unfinished head as it was reported, or empty */
 	size_t junk;
-	unsigned status; /* of the response to `first`, while its size is not known */
+	int64_t held_since[2]; /* when each reader began to hold a head, or 0 */
+	unsigned status;       /* of the response to `first`, while its size is not known */
 	bool has_request;
+	bool unasked;         /* the response under way belongs to no request that waits */
 	bool awaits_continue; /* the client holds back its body */
 	bool answered_early;  /* its body was under way when the final response came */
 	bool awaits_tunnel;   /* its last request was CONNECT */
@@ -77,6 +86,7 @@ static void make_room_to_wait(struct conversation *c, struct http *h)
 	if (h->waiting_count < MAX_WAITING)
 		return;
 	protocol_count(c, PROTO_HTTP_UNPAIRED);
+	conversation_gap(c, SIDE_SERVER, GAP_PIPELINE);
 	h->overflowed += !h->status;
 	finish_first(c, h, h->readers[SIDE_SERVER].body_bytes);
 }
@@ -186,8 +196,10 @@ static void report_unfinished(struct conversation *c, struct http *h)
 	if (!head.len || was_reported(h, head))
 		return;
 	supersede(c, h);
-	if (!read_request(head, &c->shared->arena, &r))
+	if (!read_request(head, &c->shared->arena, &r)) {
+		conversation_pass(c, SIDE_CLIENT, head);
 		return;
+	}
 	protocol_count(c, PROTO_HTTP_INCOMPLETE);
 	if (reader->overlong)
 		protocol_count(c, PROTO_HTTP_OVERLONG);
@@ -207,6 +219,8 @@ static void on_request(struct conversation *c, struct http *h, struct bytes head
 		if (is_news)
 			report(c, h, &r);
 		h->awaits_tunnel = kind_of(&r) == REQUEST_CONNECT;
+	} else {
+		conversation_pass(c, SIDE_CLIENT, head);
 	}
 	if (r.framing.contradictory)
 		protocol_count(c, PROTO_HTTP_MALFORMED);
@@ -250,9 +264,21 @@ static void on_final_status(struct http *h)
 	h->awaits_continue = h->awaits_tunnel = false;
 }
 
+/* Neither protocol could be told by the first bytes after the upgrade. */
+static const struct protocol *upgrade_to(const struct conversation *c, struct bytes name)
+{
+	if (bytes_equal_nocase(name, BYTES("h2c")))
+		return &http2_protocol;
+	/* WebSocket makes no events, so it is read only for a watcher. */
+	if (bytes_equal_nocase(name, BYTES("websocket")) && conversation_is_watched(c))
+		return &websocket_protocol;
+	return c->successor;
+}
+
 static void on_response(struct conversation *c, struct http *h, struct bytes head)
 {
-	unsigned status = http_read_status_line(bytes_split(&head, '\n'));
+	struct bytes line = bytes_split(&head, '\n');
+	unsigned status = http_read_status_line(line);
 	bool paired = h->first && !h->overflowed;
 	enum request_kind kind = paired ? h->first->kind : REQUEST_PLAIN;
 	bool switches = status == 101 || (kind == REQUEST_CONNECT && status / 100 == 2);
@@ -262,14 +288,16 @@ static void on_response(struct conversation *c, struct http *h, struct bytes hea
 	struct http_framing framing = { 0 };
 	struct http_header header;
 
+	/* A longer line than that of any usual reason has a message in it. */
+	if (line.len > strlen("HTTP/1.1 431 Request Header Fields Too Large\r"))
+		conversation_pass(c, SIDE_SERVER, bytes_after(line, strlen("HTTP/1.1 431")));
+	h->unasked = !paired;
 	while (http_next_header(&head, &header)) {
 		if (has_body)
 			http_note_framing(&framing, &header);
-		response_note_header(&summary, &header);
-		/* The server speaks HTTP/2 at once, before the client's preface could tell. */
-		if (status == 101 && bytes_equal_nocase(header.name, BYTES("upgrade")) &&
-		    bytes_equal_nocase(header.value, BYTES("h2c")))
-			c->successor = &http2_protocol;
+		response_note_header(c, &summary, &header);
+		if (status == 101 && bytes_equal_nocase(header.name, BYTES("upgrade")))
+			c->successor = upgrade_to(c, header.value);
 	}
 	body_watcher_close(&h->watchers[SIDE_SERVER]);
 	if (paired && status >= 200 && h->first->exchange.watcher) {
@@ -303,12 +331,16 @@ static void on_step(struct conversation *c, struct http *h, enum side side,
 		protocol_count(c, PROTO_HTTP_OVERLONG);
 	if (step->malformed && h->has_request)
 		protocol_count(c, PROTO_HTTP_MALFORMED);
-	if (step->head.len)
+	if (step->head.len) {
+		h->held_since[side] = 0;
 		(side == SIDE_CLIENT ? on_request : on_response)(c, h, step->head);
+	}
 	if (step->body.len && side == SIDE_CLIENT)
 		h->awaits_continue = false;
 	if (step->body.len && h->watchers[side])
 		h->watchers[side]->data(h->watchers[side], step->body);
+	else if (side == SIDE_SERVER && h->unasked)
+		conversation_pass(c, side, step->body);
 	/* The watcher of a head that was reported unfinished still waits for its body. */
 	if (!http_reader_in_body(&h->readers[side]) && !(side == SIDE_CLIENT && h->reported.len))
 		body_watcher_close(&h->watchers[side]);
@@ -324,10 +356,39 @@ static bool was_mistaken(const struct http *h)
 	return !h->has_request && reader->resync && (!reader->head.len || h->junk > MAX_JUNK);
 }
 
+static bool holds_junk(const struct http_reader *r)
+{
+	struct bytes start = bytes_first(buffer_bytes(&r->head), LINE_JUDGED_BY);
+	struct http_request_line line;
+
+	if (r->phase != HTTP_FIRST_LINE)
+		return false;
+	if (r->side == SIDE_SERVER)
+		return !bytes_starts(BYTES("HTTP/"), bytes_first(start, strlen("HTTP/")));
+	return start.len >= LINE_TELLS_AT && !http_read_request_line(start, true, &line);
+}
+
+/* The watchers need not wait for the end of a line that is no HTTP, or of a head that drags on. */
+static void pass_overdue(struct conversation *c, struct http *h, enum side side)
+{
+	struct http_reader *reader = &h->readers[side];
+
+	if (!reader->head.len || !conversation_is_watched(c)) {
+		h->held_since[side] = 0;
+		return;
+	}
+	if (!h->held_since[side])
+		h->held_since[side] = c->mark.time;
+	if (holds_junk(reader) || c->mark.time - h->held_since[side] >= MAX_HEAD_TIME)
+		http_reader_pass_held(reader, 0);
+}
+
 static struct bytes http_data(struct conversation *c, enum side side, struct bytes data)
 {
 	struct http *h = c->state;
 
+	h->readers[side].conversation = c;
+	h->readers[side].side = side;
 	/* A body may quote a head, so until a request is read either end may be the client. */
 	if (!c->roles_certain && side == SIDE_SERVER &&
 	    http_probe_request(data, POSITION_SEGMENT) == VERDICT_CLIENT) {
@@ -350,6 +411,7 @@ static struct bytes http_data(struct conversation *c, enum side side, struct byt
 		struct http_step step = http_reader_step(&h->readers[side], side, &data);
 		on_step(c, h, side, &step);
 	}
+	pass_overdue(c, h, side);
 	if (!c->leaving && was_mistaken(h))
 		protocol_leave(c, false);
 	return data;
@@ -358,7 +420,11 @@ static struct bytes http_data(struct conversation *c, enum side side, struct byt
 static void http_flush(struct conversation *c, enum side side, bool ended)
 {
 	struct http *h = c->state;
+	struct http_reader *reader = &h->readers[side];
 
+	if (conversation_is_watched(c))
+		http_reader_pass_held(
+			reader, side == SIDE_CLIENT ? http_reader_partial(reader, side).len : 0);
 	if (side == SIDE_CLIENT)
 		report_unfinished(c, h);
 	else if (ended)
@@ -369,18 +435,20 @@ static void http_flush(struct conversation *c, enum side side, bool ended)
 		body_watcher_close(&h->watchers[side]);
 }
 
-static void http_gap(struct conversation *c, enum side side, size_t length)
+static bool http_gap(struct conversation *c, enum side side, size_t length)
 {
 	struct http *h = c->state;
 	struct http_reader *reader = &h->readers[side];
 
+	watcher_gap(h->watchers[side], GAP_NOT_CAPTURED);
 	if (http_reader_skip(reader, length))
-		return;
+		return side == SIDE_CLIENT || !h->unasked;
 	/* Whole responses may be missing: better no status than another request's. */
 	http_flush(c, side, true);
 	http_reader_resync(reader);
 	if (side == SIDE_CLIENT)
 		buffer_free(&h->reported);
+	return false;
 }
 
 static enum verdict http_probe(const struct conversation *c, struct bytes data, enum position at)

@@ -15,6 +15,8 @@ struct stream {
 	struct body_watcher *sent;
 	unsigned status;
 	bool answered; /* the exchange is over, but the client may go on sending */
+	bool asked;    /* the client has ended its half */
+	bool masked;   /* it carries WebSocket frames (RFC 8441), which are not read here */
 	uint64_t body_bytes;
 };
 
@@ -61,36 +63,51 @@ static void end_stream(struct conversation *c, struct http2 *h, struct stream **
 	free(s);
 }
 
-static void read_request(const struct http2_reader *reader, struct arena *arena, struct request *r)
+/* A pseudo-header that is repeated takes the place of the first, which is then in no event. */
+static void set_pseudo(const struct http2_reader *reader, struct bytes *slot, struct bytes value)
+{
+	conversation_pass(reader->conversation, SIDE_CLIENT, *slot);
+	*slot = value;
+}
+
+/* True if the request opens a WebSocket. */
+static bool read_request(const struct http2_reader *reader, struct arena *arena, struct request *r)
 {
 	struct http_header header;
+	bool websocket = false;
 
 	arena_reset(arena);
 	r->line.version = BYTES("2");
 	r->headers = arena_array(arena, reader->header_count, sizeof(*r->headers));
 	for (struct bytes rest = buffer_bytes(&reader->block); http2_next_header(&rest, &header);) {
 		if (bytes_equal(header.name, BYTES(":method")))
-			r->line.method = header.value;
+			set_pseudo(reader, &r->line.method, header.value);
 		else if (bytes_equal(header.name, BYTES(":path")))
-			r->line.target = header.value;
+			set_pseudo(reader, &r->line.target, header.value);
 		else if (bytes_equal(header.name, BYTES(":authority")))
-			r->host = header.value;
+			set_pseudo(reader, &r->host, header.value);
 		else if (r->headers && !bytes_starts(header.name, BYTES(":")))
 			r->headers[r->header_count++] = header.line;
+		else if (!bytes_equal(header.line, BYTES(":scheme: http")) &&
+		         !bytes_equal(header.line, BYTES(":scheme: https")))
+			conversation_pass(reader->conversation, SIDE_CLIENT, header.line);
+		websocket |= bytes_equal_nocase(header.line, BYTES(":protocol: websocket"));
 		request_note_header(r, &header);
 	}
 	if (!r->line.target.p) /* CONNECT has no path (RFC 9113, 8.5) */
 		r->line.target = r->host;
 	/* Frames delimit the body, as chunks would. */
 	r->framing.chunked = !reader->block_ends_stream && !r->framing.length;
+	return websocket;
 }
 
 static void on_request(struct conversation *c, struct http2 *h, uint32_t id)
 {
 	struct request r = { 0 };
+	bool websocket = read_request(&h->readers[SIDE_CLIENT], &c->shared->arena, &r);
 
-	read_request(&h->readers[SIDE_CLIENT], &c->shared->arena, &r);
 	if (!r.line.method.len || !r.line.target.len) {
+		http2_reader_pass_block(&h->readers[SIDE_CLIENT]);
 		if (id > h->last_id)
 			protocol_count(c, PROTO_HTTP_MALFORMED);
 		return;
@@ -98,6 +115,8 @@ static void on_request(struct conversation *c, struct http2 *h, uint32_t id)
 	h->last_id = id;
 	if (h->streams && h->stream_count == MAX_STREAMS) {
 		protocol_count(c, PROTO_HTTP_UNPAIRED);
+		watcher_gap((*find(h, 0))->sent, GAP_PIPELINE);
+		conversation_gap(c, SIDE_SERVER, GAP_PIPELINE);
 		end_stream(c, h, find(h, 0));
 	}
 	struct stream *s = calloc(1, sizeof(*s));
@@ -109,12 +128,14 @@ static void on_request(struct conversation *c, struct http2 *h, uint32_t id)
 	}
 	s->id = id;
 	s->sent = sent;
+	s->masked = websocket;
 	s->next = h->streams;
 	h->streams = s;
 	h->stream_count++;
 	h->stream_bytes += sizeof(*s) + s->exchange.event.capacity;
 }
 
+/* `s` is NULL if the request is not known. */
 static void on_response(const struct http2_reader *reader, struct stream *s)
 {
 	struct response_head head = { 0 };
@@ -124,34 +145,52 @@ static void on_response(const struct http2_reader *reader, struct stream *s)
 	for (struct bytes rest = buffer_bytes(&reader->block); http2_next_header(&rest, &header);) {
 		if (bytes_equal(header.name, BYTES(":status")))
 			bytes_to_number(header.value, 999, &status);
-		response_note_header(&head, &header);
+		response_note_header(reader->conversation, &head, &header);
 	}
-	if (s->status || status < 200)
+	if (!s || s->status || status < 200)
 		return;
 	s->status = head.status = (unsigned)status;
 	if (s->exchange.watcher)
 		s->exchange.watcher->head(s->exchange.watcher, &head);
 }
 
+/* Data that is no part of a request's body or of its answer's goes to the connection's watchers. */
+static void on_body(struct conversation *c, struct stream *s, enum side side, struct bytes body)
+{
+	if (!s || (side == SIDE_CLIENT ? s->asked : !s->status || s->answered)) {
+		conversation_pass(c, side, body);
+		return;
+	}
+	struct body_watcher *watcher = side == SIDE_CLIENT ? s->sent : s->exchange.watcher;
+	if (watcher)
+		watcher->data(watcher, body);
+	if (s->masked)
+		watcher_gap(watcher, GAP_WEBSOCKET);
+}
+
 static void on_step(struct conversation *c, struct http2 *h, enum side side,
                     const struct http2_step *step)
 {
-	if (!step->stream || !(step->has_block || step->body.len || step->ended || step->reset))
+	if (!(step->has_block || step->body.len || step->ended || step->reset))
 		return;
+	if (!step->stream) {
+		if (step->has_block)
+			http2_reader_pass_block(&h->readers[side]);
+		conversation_pass(c, side, step->body);
+		return;
+	}
 	if (step->has_block && h->readers[side].overlong)
 		protocol_count(c, PROTO_HTTP_OVERLONG);
 	if (step->has_block && side == SIDE_CLIENT)
 		on_request(c, h, step->stream);
 	struct stream **link = find(h, step->stream), *s = *link;
-	if (!s)
-		return;
 	if (step->has_block && side == SIDE_SERVER)
 		on_response(&h->readers[side], s);
-	struct body_watcher *watcher = side == SIDE_CLIENT ? s->sent
-	                               : s->status         ? s->exchange.watcher
-	                                                   : NULL;
-	if (step->body.len && watcher)
-		watcher->data(watcher, step->body);
+	if (step->body.len)
+		on_body(c, s, side, step->body);
+	if (!s)
+		return;
+	s->asked |= step->ended && side == SIDE_CLIENT;
 	s->body_bytes += side == SIDE_SERVER ? step->body.len : 0;
 	if (step->ended && side == SIDE_CLIENT)
 		body_watcher_close(&s->sent);
@@ -168,6 +207,11 @@ static void http2_flush(struct conversation *c, enum side side, bool ended)
 	struct stream *oldest_first[MAX_STREAMS];
 	size_t count = 0;
 
+	/* HPACK may hold the start of a header, which it gives out only whole. */
+	if (h->readers[side].in_block) {
+		http2_reader_pass_block(&h->readers[side]);
+		conversation_gap(c, side, GAP_HTTP2);
+	}
 	for (struct stream *s = h->streams; s && ended; s = s->next)
 		oldest_first[h->stream_count - ++count] = s;
 	for (size_t i = 0; i < count; i++) {
@@ -192,8 +236,8 @@ static void lose(struct conversation *c, struct http2 *h, enum side side)
 	if (!h->lost[side])
 		protocol_count(c, PROTO_HTTP2_LOST);
 	h->lost[side] = true;
-	http2_reader_free(&h->readers[side]);
 	http2_flush(c, side, true);
+	http2_reader_free(&h->readers[side]);
 }
 
 /* A server may refuse the preface and go on in HTTP/1, so what follows a fault is probed anew. */
@@ -202,9 +246,14 @@ static struct bytes http2_data(struct conversation *c, enum side side, struct by
 	struct http2 *h = c->state;
 	struct bytes segment = data;
 
+	h->readers[side].conversation = c;
+	h->readers[side].side = side;
 	if (side == SIDE_CLIENT) {
 		size_t preface = bytes_first(data, strlen(PREFACE) - h->preface_len).len;
 
+		if (!bytes_starts(bytes_after(BYTES(PREFACE), h->preface_len),
+		                  bytes_first(data, preface)))
+			conversation_pass(c, side, bytes_first(data, preface));
 		h->preface_len += preface;
 		data = bytes_after(data, preface);
 		if (data.len && (h->lost[side] || !h->readers[side].head_len) &&
@@ -220,15 +269,20 @@ static struct bytes http2_data(struct conversation *c, enum side side, struct by
 		if (step.lost)
 			lose(c, h, side);
 	}
+	if (h->lost[side]) {
+		conversation_pass(c, side, segment);
+		conversation_gap(c, side, GAP_HTTP2);
+	}
 	return bytes_make(NULL, 0);
 }
 
-static void http2_gap(struct conversation *c, enum side side, size_t length)
+static bool http2_gap(struct conversation *c, enum side side, size_t length)
 {
 	struct http2 *h = c->state;
 
 	if (!http2_reader_skip(&h->readers[side], length))
 		lose(c, h, side);
+	return false;
 }
 
 static enum verdict http2_probe(const struct conversation *c, struct bytes data, enum position at)

@@ -51,6 +51,7 @@ static size_t reduced(size_t excess, size_t worth)
 static void pay(struct http2_reader *r, size_t wire_bytes)
 {
 	r->excess = reduced(r->excess, wire_bytes * MAX_EXPANSION);
+	r->spill_excess = reduced(r->spill_excess, wire_bytes * MAX_PSEUDO_EXPANSION);
 	r->pseudo_excess = reduced(r->pseudo_excess, wire_bytes * MAX_PSEUDO_EXPANSION);
 }
 
@@ -86,6 +87,19 @@ static bool start_frame(struct http2_reader *r)
 	return !opens || start_block(r);
 }
 
+static void pass(const struct http2_reader *r, struct bytes data)
+{
+	conversation_pass(r->conversation, r->side, data);
+}
+
+/* What exceeds the allowance repeats a header of HPACK's table, which was seen when it came. */
+static void spill(struct http2_reader *r, struct bytes text)
+{
+	text = bytes_first(text, MAX_EXCESS - r->spill_excess);
+	r->spill_excess += text.len;
+	pass(r, text);
+}
+
 /* Pseudo-headers come first, so a flood of others cannot crowd them out. */
 static void add_header(struct http2_reader *r, const nghttp2_nv *nv)
 {
@@ -101,6 +115,8 @@ static void add_header(struct http2_reader *r, const nghttp2_nv *nv)
 
 	if (r->block.len + size > cap || !buffer_reserve(&r->block, size)) {
 		r->overlong = true;
+		spill(r, bytes_make(nv->name, nv->namelen));
+		spill(r, bytes_make(nv->value, nv->valuelen));
 		return;
 	}
 	buffer_add(&r->block, bytes_make(lengths, sizeof(lengths)));
@@ -143,6 +159,8 @@ static void end_frame(struct http2_reader *r, struct http2_step *step)
 	r->in_block = false;
 	step->lost = !inflate(r, BYTES(""), true);
 	step->has_block = !r->block_is_promise;
+	if (r->block_is_promise)
+		http2_reader_pass_block(r);
 	step->ended = r->block_ends_stream;
 }
 
@@ -172,15 +190,20 @@ struct http2_step http2_reader_step(struct http2_reader *r, struct bytes *data)
 		r->padding = take(data, &(size_t){ 1 }).p[0];
 		step.lost = r->padding > r->content;
 		r->content -= step.lost ? 0 : r->padding;
-	} else if (r->skip || !r->content) {
-		take(data, r->skip ? &r->skip : &r->padding);
+	} else if (r->skip) {
+		take(data, &r->skip);
+	} else if (!r->content) {
+		pass(r, take(data, &r->padding));
 	} else if (carries_headers(r)) {
 		step.lost = !inflate(r, take(data, &r->content), false);
 	} else {
 		struct bytes piece = take(data, &r->content);
 
 		pay(r, piece.len);
-		step.body = bytes_first(piece, type_of(r) == NGHTTP2_DATA ? piece.len : 0);
+		if (type_of(r) == NGHTTP2_DATA)
+			step.body = piece;
+		else
+			pass(r, piece);
 	}
 	step.stream = r->in_block ? r->block_stream : stream_of(r);
 	if (!step.lost && !r->wants_pad_length && !r->skip && !r->content && !r->padding)
@@ -199,6 +222,14 @@ bool http2_next_header(struct bytes *rest, struct http_header *out)
 	out->value = bytes_after(out->line, (size_t)lengths[0] + 2);
 	*rest = cursor_rest(&c);
 	return !c.bad;
+}
+
+void http2_reader_pass_block(const struct http2_reader *r)
+{
+	struct http_header header;
+
+	for (struct bytes rest = buffer_bytes(&r->block); http2_next_header(&rest, &header);)
+		pass(r, header.line);
 }
 
 bool http2_reader_skip(struct http2_reader *r, size_t length)

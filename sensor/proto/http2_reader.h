@@ -6,8 +6,10 @@
 
 #define HTTP2_FRAME_HEAD 9
 
-/* Start with all zeroes. */
+/* Start with all zeroes, and set the first two members. */
 struct http2_reader {
+	struct conversation *conversation; /* its watchers get what is in no block and no body */
+	enum side side;
 	struct nghttp2_hd_inflater *hpack;
 	struct buffer block; /* the headers so far, each "name: value" behind its two lengths */
 	size_t header_count;
@@ -15,6 +17,7 @@ struct http2_reader {
 	 * Decoded bytes of headers, and of pseudo-headers, beyond what the bytes on the wire allow.
 	 */
 	size_t excess, pseudo_excess;
+	size_t spill_excess; /* the same, of headers that did not fit in the block */
 	uint32_t block_stream;
 	bool block_ends_stream, block_is_promise, in_block, overlong;
 
@@ -38,6 +41,8 @@ struct http2_step {
 struct http2_step http2_reader_step(struct http2_reader *r, struct bytes *data);
 /* Takes the next header off `rest`, which starts as the reader's block. */
 bool http2_next_header(struct bytes *rest, struct http_header *out);
+/* Gives the watchers the headers of the block, when these make no event. */
+void http2_reader_pass_block(const struct http2_reader *r);
 /* Passes over bytes that were not seen. False unless they were all inside one frame of data. */
 bool http2_reader_skip(struct http2_reader *r, size_t length);
 size_t http2_reader_held(const struct http2_reader *r);

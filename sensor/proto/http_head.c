@@ -58,6 +58,11 @@ static size_t usual_method_before(struct bytes text)
 	return 0;
 }
 
+bool http_method_is_usual(struct bytes method)
+{
+	return usual_method_before(method) == method.len;
+}
+
 static bool begins_usual_method(struct bytes text)
 {
 	for (size_t i = 0; i < COUNT_OF(usual_methods); i++)
@@ -102,8 +107,7 @@ bool http_read_request_line(struct bytes line, bool cut, struct http_request_lin
 		out->target = before;
 	else if (before.len && is_foreign_version(word))
 		return false;
-	return (cut || usual_method_before(method) == method.len) &&
-	       looks_like_target(method, out->target);
+	return (cut || http_method_is_usual(method)) && looks_like_target(method, out->target);
 }
 
 unsigned http_read_status_line(struct bytes line)
@@ -144,7 +148,7 @@ static enum verdict probe_later(struct bytes data, enum position at)
 	if (token.len && token.len < data.len && data.p[token.len] == ' ') {
 		struct bytes first = bytes_first(data, bytes_find(data, '\n'));
 
-		if (usual_method_before(token) == token.len ||
+		if (http_method_is_usual(token) ||
 		    (http_read_request_line(first, false, &line) && line.version.p))
 			return VERDICT_CLIENT;
 	}

@@ -28,6 +28,7 @@ struct http_framing {
 /* Whether a client's data starts with a request, or, after a gap, has one in it. */
 enum verdict http_probe_request(struct bytes data, enum position at);
 
+bool http_method_is_usual(struct bytes method);
 /* `cut` says that the line's end was not seen. False if it is no request line. */
 bool http_read_request_line(struct bytes line, bool cut, struct http_request_line *out);
 /* The status, or 0 if it is no status line. */

@@ -1,5 +1,8 @@
 #include "proto/http_reader.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 /*
  * Past HTTP_HEAD_MAX, only the headers that give a request's host or length are kept: this much of
  * each, and this much in all.
@@ -8,14 +11,49 @@
 #define ESSENTIAL_MAX 4096
 /* Enough to hold a method and the start of its target, or of a status line. */
 #define START_TAIL 32
+/* The watchers get this much from before the cap too, so that the cap cuts no secret in two. */
+#define SPILL_OVERLAP 1024
+
+static void pass(const struct http_reader *r, struct bytes data)
+{
+	conversation_pass(r->conversation, r->side, data);
+}
+
+void http_reader_pass_held(struct http_reader *r, size_t except)
+{
+	size_t end = r->head.len - except;
+
+	if (end <= r->passed)
+		return;
+	pass(r, bytes_after(bytes_first(buffer_bytes(&r->head), end), r->passed));
+	r->passed = end;
+}
+
+/* Drops the start of the line being read, which belongs to no message. */
+static void drop_start(struct http_reader *r, size_t length)
+{
+	http_reader_pass_held(r, r->head.len - length);
+	buffer_consume(&r->head, length);
+	r->passed -= length;
+}
+
+static void spill(struct http_reader *r, struct bytes piece)
+{
+	if (!r->spilling && r->head.len > SPILL_OVERLAP)
+		pass(r, bytes_after(buffer_bytes(&r->head), r->head.len - SPILL_OVERLAP));
+	else if (!r->spilling)
+		pass(r, buffer_bytes(&r->head));
+	r->spilling = true;
+	pass(r, piece);
+}
 
 static void next_message(struct http_reader *r)
 {
 	buffer_free(&r->head);
 	r->phase = HTTP_FIRST_LINE;
-	r->line_start = 0;
+	r->line_start = r->passed = 0;
 	r->left = 0;
-	r->line_cut = r->overlong = false;
+	r->line_cut = r->overlong = r->spilling = false;
 }
 
 void http_reader_resync(struct http_reader *r)
@@ -112,6 +150,8 @@ static void keep(struct http_reader *r, struct bytes piece)
 	size_t limit = r->line_start + ESSENTIAL_LINE_MAX;
 	bool ends = piece.len && piece.p[piece.len - 1] == '\n';
 
+	if (r->spilling || r->head.len + piece.len > HTTP_HEAD_MAX)
+		spill(r, piece);
 	if (limit < HTTP_HEAD_MAX)
 		limit = HTTP_HEAD_MAX;
 	piece.len -= ends;
@@ -131,7 +171,7 @@ static void drop_junk(struct http_reader *r, enum side side)
 		r->line_cut = r->overlong = true;
 		return;
 	}
-	buffer_consume(&r->head, r->head.len - (partial.len ? partial.len : START_TAIL));
+	drop_start(r, r->head.len - (partial.len ? partial.len : START_TAIL));
 	r->resync = true;
 }
 
@@ -157,10 +197,12 @@ static void first_line_in_place(struct http_reader *r, enum side side, struct by
 	enum first_line kind = find_first_line(r, line, side, false, &start);
 
 	if (kind == LINE_JUNK) {
+		pass(r, line);
 		reject_line(r, line, step);
 		*data = bytes_after(*data, end);
 		return;
 	}
+	pass(r, bytes_first(line, start));
 	r->resync = false;
 	size_t head = kind == LINE_IS_HEAD ? end : whole_head(*data, end);
 	if (head) {
@@ -181,10 +223,11 @@ static void first_line_kept(struct http_reader *r, enum side side, struct http_s
 	enum first_line kind = find_first_line(r, line, side, r->line_cut, &start);
 
 	if (kind == LINE_JUNK) {
+		http_reader_pass_held(r, 0);
 		reject_line(r, line, step);
 		return;
 	}
-	buffer_consume(&r->head, start);
+	drop_start(r, start);
 	r->resync = r->line_cut = false;
 	r->line_start = r->head.len;
 	r->phase = HTTP_HEADERS;
@@ -284,14 +327,30 @@ static bool frame_chunk(struct http_reader *r, uint8_t c)
 	return true;
 }
 
+/* What was taken for a chunk's size was the start of something else. */
+static void reject_chunk(struct http_reader *r, struct http_step *step)
+{
+	char digits[sizeof("ffffffffffffffff")];
+
+	snprintf(digits, sizeof(digits), "%.0" PRIx64, r->left);
+	pass(r, bytes_of(digits));
+	step->malformed = true;
+	http_reader_resync(r);
+}
+
 static void read_chunk_framing(struct http_reader *r, struct bytes *data, struct http_step *step)
 {
 	while (data->len && http_reader_in_body(r) && r->phase != HTTP_CHUNK_DATA) {
+		bool in_text = r->phase == HTTP_CHUNK_EXTENSION || r->phase == HTTP_TRAILER ||
+		               (r->phase == HTTP_TRAILER_START && data->p[0] != '\r');
+		size_t text = in_text ? bytes_find(*data, '\n') : 0;
+
+		/* No byte of an extension or a trailer matters to the framing but its first. */
 		if (frame_chunk(r, data->p[0])) {
-			*data = bytes_after(*data, 1);
+			pass(r, bytes_first(*data, text));
+			*data = bytes_after(*data, text ? text : 1);
 		} else {
-			step->malformed = true;
-			http_reader_resync(r);
+			reject_chunk(r, step);
 		}
 	}
 	step->ended = !http_reader_in_body(r);
@@ -317,6 +376,7 @@ struct http_step http_reader_step(struct http_reader *r, enum side side, struct 
 		read_chunk_framing(r, data, &step);
 	}
 	if (r->head.failed) {
+		conversation_gap(r->conversation, side, GAP_MEMORY);
 		http_reader_resync(r);
 		step = (struct http_step){ .no_memory = true };
 	}

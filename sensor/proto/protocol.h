@@ -20,11 +20,12 @@ struct protocol {
 	size_t state_size; /* zeroed at the start */
 	enum verdict (*probe)(const struct conversation *c, struct bytes data, enum position at);
 	/*
-	 * Reads the data. After protocol_leave(), returns the part that is for the next protocol.
+	 * Reads the data, and gives conversation_pass() what it puts in no event and in no body.
+	 * After protocol_leave(), returns the part that is for the next protocol.
 	 */
 	struct bytes (*data)(struct conversation *c, enum side side, struct bytes data);
-	/* The rest may be NULL. */
-	void (*gap)(struct conversation *c, enum side side, size_t length);
+	/* The rest may be NULL. gap() is true if the connection's watchers have missed nothing. */
+	bool (*gap)(struct conversation *c, enum side side, size_t length);
 	void (*flush)(struct conversation *c, enum side side, bool ended);
 	size_t (*held)(const void *state);
 	void (*release)(void *state);

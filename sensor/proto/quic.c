@@ -62,6 +62,10 @@ static void report(struct conversation *c, struct quic *q)
 			tls_report_hello(c, "quic", hello);
 		memcpy(q->last_digest, digest, sizeof(digest));
 		q->reported = true;
+		conversation_pass_text(c, SIDE_CLIENT,
+		                       bytes_after(buffer_bytes(&q->hello), hello.len));
+	} else {
+		conversation_pass_text(c, SIDE_CLIENT, buffer_bytes(&q->hello));
 	}
 	quic_release(q);
 }
@@ -86,6 +90,8 @@ static bool extend(struct buffer *b, size_t len)
 /* True if it ended a hello. */
 static bool add_crypto(struct conversation *c, struct quic *q, uint64_t offset, struct bytes data)
 {
+	if (offset + data.len > HELLO_MAX_BYTES)
+		conversation_pass(c, SIDE_CLIENT, data);
 	if (offset >= HELLO_MAX_BYTES || !data.len)
 		return false;
 	data = bytes_first(data, HELLO_MAX_BYTES - offset);
@@ -131,9 +137,10 @@ static void read_frames(struct conversation *c, struct quic *q, struct bytes tex
 		} else if (type == FRAME_ACK || type == FRAME_ACK_ECN) {
 			skip_ack(&frames, type == FRAME_ACK_ECN);
 		} else if (type != FRAME_PADDING && type != FRAME_PING) {
-			return;
+			break;
 		}
 	}
+	conversation_pass(c, SIDE_CLIENT, frames.bad ? text : cursor_rest(&frames));
 }
 
 /* The keys stay those of the first packet's id, although later packets name the server's. */
@@ -169,6 +176,7 @@ static struct bytes quic_data(struct conversation *c, enum side side, struct byt
 {
 	struct quic *q = c->state;
 	struct quic_packet packet;
+	const struct bytes datagram = data;
 
 	/* A DNS server ignores an Initial, and answers a query that follows on the same flow. */
 	if (side == SIDE_CLIENT &&
@@ -180,8 +188,12 @@ static struct bytes quic_data(struct conversation *c, enum side side, struct byt
 		if (packet.is_initial)
 			read_initial(c, q, &packet);
 	/* What only looked like QUIC must not hide the rest of its flow. */
-	if (!q->has_keys)
+	if (!q->has_keys) {
+		conversation_pass(c, side, datagram);
 		protocol_leave(c, false);
+	} else {
+		conversation_pass_text(c, side, datagram);
+	}
 	return bytes_make(NULL, 0);
 }
 

@@ -1,21 +1,38 @@
-/* The ClientHello (RFC 8446, 4.1.2), in however many segments and records it comes. */
+/*
+ * The ClientHello (RFC 8446, 4.1.2), in however many segments and records it comes. On a watched
+ * flow the records after it are followed too, to find cleartext that only starts like TLS.
+ */
 #include "proto/tls.h"
 
 #include "base/cursor.h"
 
 #define RECORD_HEADER 5
 #define HANDSHAKE_HEADER 4
+#define RECORD_FIRST_TYPE 20
 #define RECORD_HANDSHAKE 22
+#define RECORD_APPLICATION_DATA 23
+#define RECORD_LAST_TYPE 24
 #define HANDSHAKE_CLIENT_HELLO 1
 #define EXTENSION_SERVER_NAME 0
 #define EXTENSION_ALPN 16
 #define HELLO_MAX_ALPN 32
+/* A flow that has been TLS for this long is read no further, so that the kernel can skip it. */
+#define CHECKED_BYTES 32768
+
+/* One side's. */
+struct records {
+	uint8_t header[RECORD_HEADER];
+	size_t header_len;
+	size_t left;   /* of the record */
+	bool encrypts; /* has sent application data */
+	bool clear;    /* has sent something that is no record */
+};
 
 struct tls {
 	struct buffer hello; /* without the records' headers */
-	uint8_t header[RECORD_HEADER];
-	size_t header_len;
-	size_t record_left;
+	struct records records[2];
+	size_t checked;
+	bool reported;
 };
 
 struct hello {
@@ -104,59 +121,106 @@ void tls_report_hello(struct conversation *c, const char *label, struct bytes me
 		protocol_count(c, PROTO_TLS_MALFORMED);
 	const struct first_message first = { .server_name = h.server_name };
 	struct event *e = valid ? protocol_begin(c, label, ACTION_TLS, SIDE_CLIENT, &first) : NULL;
-	if (!e)
-		return;
-	event_set_text(e, FIELD_TLS_SERVER_NAME, h.server_name);
-	event_set_list(e, FIELD_TLS_ALPN, h.alpn, h.alpn_count);
-	protocol_emit(c, e);
+	if (e) {
+		event_set_text(e, FIELD_TLS_SERVER_NAME, h.server_name);
+		event_set_list(e, FIELD_TLS_ALPN, h.alpn, h.alpn_count);
+		protocol_emit(c, e);
+	}
+	/* The client chooses all the rest of a hello too, and sends it in the clear. */
+	size_t name_at = h.server_name.len ? (size_t)(h.server_name.p - message.p) : 0;
+	conversation_pass(c, SIDE_CLIENT, bytes_first(message, name_at));
+	conversation_pass(c, SIDE_CLIENT, bytes_after(message, name_at + h.server_name.len));
 }
 
-/* All that follows the hello is encrypted or of no use, so the conversation ends here. */
-static void report(struct conversation *c, struct bytes message)
+/* All that follows the hello should be encrypted. Only for a watcher is that checked. */
+static void report(struct conversation *c, struct tls *t, struct bytes message)
 {
-	if (!c->finished)
+	if (!t->reported)
 		tls_report_hello(c, "tls", message);
-	c->finished = true;
+	t->reported = true;
+	buffer_free(&t->hello);
+	c->finished |= !conversation_is_watched(c);
 }
 
 static void add_fragment(struct conversation *c, struct tls *t, struct bytes fragment)
 {
 	if (!t->hello.len && tls_message_length(fragment) <= fragment.len) {
-		report(c, fragment);
+		report(c, t, fragment);
 		return;
 	}
-	buffer_add(&t->hello, bytes_first(fragment, HELLO_MAX_BYTES - t->hello.len));
+	size_t room = HELLO_MAX_BYTES - t->hello.len;
+	buffer_add(&t->hello, bytes_first(fragment, room));
 	struct bytes hello = buffer_bytes(&t->hello);
-	if (t->hello.failed)
+	if (t->hello.failed) {
 		protocol_count(c, PROTO_NO_MEMORY);
+		conversation_gap(c, SIDE_CLIENT, GAP_MEMORY);
+	}
 	if (t->hello.failed || hello.len == HELLO_MAX_BYTES ||
 	    tls_message_length(hello) <= hello.len)
-		report(c, hello);
+		report(c, t, hello);
+	conversation_pass(c, SIDE_CLIENT, bytes_after(fragment, room));
+}
+
+static void read_content(struct conversation *c, struct tls *t, enum side side, struct bytes piece)
+{
+	bool handshake = t->records[side].header[0] == RECORD_HANDSHAKE;
+
+	/* Servers pass over a warning alert between the hello's records. */
+	if (handshake && side == SIDE_CLIENT && !t->reported)
+		add_fragment(c, t, piece);
+	else if (!handshake || side == SIDE_CLIENT) /* a server's certificate is no secret */
+		conversation_pass_text(c, side, piece);
+}
+
+static void read_header_byte(struct conversation *c, struct tls *t, enum side side, uint8_t byte)
+{
+	struct records *r = &t->records[side];
+	bool in_hello = side == SIDE_CLIENT && !t->reported;
+
+	r->header[r->header_len++] = byte;
+	if (r->header_len == 1 && !in_hello)
+		r->clear = byte < RECORD_FIRST_TYPE || byte > RECORD_LAST_TYPE;
+	else if (r->header_len == 2)
+		r->clear = byte != 3;
+	if (r->clear) {
+		if (in_hello)
+			report(c, t, buffer_bytes(&t->hello));
+		conversation_pass(c, side, bytes_make(r->header, r->header_len));
+	} else if (r->header_len == RECORD_HEADER) {
+		r->header_len = 0;
+		r->left = (size_t)r->header[3] << 8 | r->header[4];
+		r->encrypts |= r->header[0] == RECORD_APPLICATION_DATA;
+	}
+}
+
+/* Whether both sides have sent encrypted records, and nothing else. */
+static bool is_genuine(const struct tls *t)
+{
+	const struct records *r = t->records;
+
+	return t->reported && r[0].encrypts && r[1].encrypts && !r[0].clear && !r[1].clear;
 }
 
 static struct bytes tls_data(struct conversation *c, enum side side, struct bytes data)
 {
 	struct tls *t = c->state;
+	struct records *r = &t->records[side];
 
-	while (side == SIDE_CLIENT && data.len && !c->finished) {
-		struct bytes piece = bytes_first(data, t->record_left ? t->record_left : 1);
+	t->checked += data.len;
+	while (data.len && !c->finished && !r->clear) {
+		struct bytes piece = bytes_first(data, r->left ? r->left : 1);
 
 		data = bytes_after(data, piece.len);
-		if (t->record_left) {
-			t->record_left -= piece.len;
-			/* Servers pass over a warning alert between the hello's records. */
-			if (t->header[0] == RECORD_HANDSHAKE)
-				add_fragment(c, t, piece);
-			continue;
-		}
-		t->header[t->header_len++] = piece.p[0];
-		if (t->header_len == RECORD_HEADER) {
-			t->header_len = 0;
-			t->record_left = (size_t)t->header[3] << 8 | t->header[4];
-			if (t->header[1] != 3)
-				report(c, buffer_bytes(&t->hello));
+		if (r->left) {
+			r->left -= piece.len;
+			read_content(c, t, side, piece);
+		} else {
+			read_header_byte(c, t, side, piece.p[0]);
 		}
 	}
+	conversation_pass(c, side, data);
+	c->finished |= (t->reported && !conversation_is_watched(c)) ||
+	               (t->checked >= CHECKED_BYTES && is_genuine(t));
 	return bytes_make(NULL, 0);
 }
 
@@ -165,13 +229,27 @@ static void tls_flush(struct conversation *c, enum side side, bool ended)
 	struct tls *t = c->state;
 
 	if (side == SIDE_CLIENT && ended)
-		report(c, buffer_bytes(&t->hello));
+		report(c, t, buffer_bytes(&t->hello));
+	else if (side == SIDE_CLIENT)
+		conversation_pass(c, side, buffer_bytes(&t->hello));
 }
 
-static void tls_gap(struct conversation *c, enum side side, size_t length)
+/* Lost ciphertext is no loss. The server's records are the evidence, since it has to play along. */
+static bool tls_gap(struct conversation *c, enum side side, size_t length)
 {
-	(void)length;
+	struct tls *t = c->state;
+	struct records *r = &t->records[side];
+	const struct records *server = &t->records[SIDE_SERVER];
+	bool encrypted = !r->clear && !server->clear && (side == SIDE_SERVER || server->header[0]);
+
 	tls_flush(c, side, true);
+	if (length <= r->left)
+		r->left -= length;
+	else if (encrypted && t->reported)
+		c->finished = true;
+	else
+		r->clear = true;
+	return encrypted;
 }
 
 static enum verdict tls_probe(const struct conversation *c, struct bytes data, enum position at)
