@@ -34,6 +34,7 @@ static int open_flows(struct file_set *set, const struct inputs_options *o, stru
 		.counters = o->counters,
 		.assumed = assumed ? assume_process(assumed) : NULL,
 		.want_responses = o->want_responses,
+		.lazy_labeller = true,
 	};
 	int err = assumed && !options.assumed ? error_no_memory(error)
 	                                      : flow_table_open(&set->flows, &options, error);

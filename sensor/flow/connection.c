@@ -135,11 +135,23 @@ void connection_report(struct connection *c)
 	report(c, NULL);
 }
 
+/* nDPI can tell FTP and the mail protocols apart only by the reply to their one-line greeting. */
+static bool is_greeting(struct bytes said)
+{
+	return bytes_find(said, '\n') + 1 == said.len &&
+	       (bytes_starts(said, BYTES("220")) || bytes_starts(said, BYTES("+OK")) ||
+	        bytes_starts(said, BYTES("* OK")));
+}
+
 void connection_report_if_urgent(struct connection *c)
 {
-	const struct backlog *backlog = c->flow.conversation.backlog;
+	const struct conversation *conversation = &c->flow.conversation;
 
-	if (backlog && (c->flow.reported || (backlog->data[SIDE_SERVER].len && process_of(c))))
+	if (!conversation->backlog)
+		return;
+	struct bytes said = buffer_bytes(&conversation->backlog->data[SIDE_SERVER]);
+	if (c->flow.reported ||
+	    (said.len && process_of(c) && conversation->roles_certain && !is_greeting(said)))
 		report(c, NULL);
 }
 
@@ -174,8 +186,12 @@ void connection_label(struct connection *c, const struct flow_packet *p)
 
 	/* The client's first bytes may be the start of a message that one of our parsers will read.
 	 */
-	if (!c->flow.reported && p->decoded.payload.len && p->decoded.ip.len &&
-	    (p->end != conversation->client || !conversation->protocol || conversation->unclaimed))
+	if (c->flow.reported || !p->decoded.payload.len || !p->decoded.ip.len ||
+	    (p->end == conversation->client && conversation->protocol && !conversation->unclaimed))
+		return;
+	if (!c->all->labeller && labeller_open(&c->all->labeller))
+		flow_count(c->flow.set, FLOW_NO_MEMORY);
+	else
 		label_packet(c->all->labeller, &c->label, p->decoded.ip, p->packet->time);
 }
 
@@ -207,8 +223,10 @@ static void settle(struct conversation *conversation)
 
 	if (c->flow.reported)
 		emit_connection(c, conversation->mark, NULL);
-	else
+	else if (process_of(c))
 		report(c, NULL);
+	else /* no stage watches a flow that has no process, so its event need not come early */
+		conversation_watch(conversation, NULL);
 }
 
 static const struct conversation_ops ops = {
@@ -224,7 +242,7 @@ int connections_init(struct connections *all, struct counters *counters, size_t 
 	int err = conversations_init(&all->conversations, &ops, counters);
 	if (!err)
 		err = dns_cache_init(&all->names, max_names, names_evicted);
-	return err ? err : labeller_open(&all->labeller);
+	return err || all->lazy_labeller ? err : labeller_open(&all->labeller);
 }
 
 void connections_free(struct connections *all)

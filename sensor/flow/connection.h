@@ -10,10 +10,11 @@
 #include "flow/recording.h"
 #include "proto/dissect.h"
 
-/* What the connections of one table share. Set the first five members, and zero the rest. */
+/* What the connections of one table share. Set the first six members, and zero the rest. */
 struct connections {
 	struct event_sink events;
-	bool owned_only; /* suppress the events of flows that have no owner */
+	bool owned_only;    /* suppress the events of flows that have no owner */
+	bool lazy_labeller; /* open it when the first flow needs it */
 	struct owner_options owners;
 	struct recording recording;
 	struct timer_queue *unreported; /* holds each connection's `deadline` */

@@ -50,6 +50,7 @@ static int open_parts(struct flow_table *table, const struct flow_table_options 
 	s->tcp.max_stream_bytes = limits.stream_bytes;
 	s->connections.events = o->events;
 	s->connections.owned_only = o->owned_only;
+	s->connections.lazy_labeller = o->lazy_labeller;
 	s->connections.owners = (struct owner_options){ o->lookup, o->lookup_context, o->assumed };
 	s->connections.recording = (struct recording){ .record = o->record,
 		                                       .context = o->record_context,

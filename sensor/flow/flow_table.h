@@ -31,6 +31,7 @@ struct flow_table_options {
 	void *record_context;
 	bool owned_only;     /* make events only for flows that have an owner */
 	bool want_responses; /* false: a request is handed on only as STAGE_REQUEST */
+	bool lazy_labeller;  /* start nDPI, which is slow, only when a flow needs it */
 	struct flow_limits limits;
 };
 

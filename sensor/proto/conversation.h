@@ -51,7 +51,8 @@ struct conversation_ops {
 	void (*emit)(struct conversation *c, struct event *e);
 	/* DNS has answered a question. */
 	void (*resolved)(struct conversation *c, struct bytes name, const struct address *address);
-	/* Must call conversation_watch() now. Called only while `awaits_watchers` is set. */
+	/* The backlog is full: call conversation_watch() now. Called only while `awaits_watchers`
+	 * is set. */
 	void (*settle)(struct conversation *c);
 };
 

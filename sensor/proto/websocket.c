@@ -206,9 +206,13 @@ static struct bytes websocket_data(struct conversation *c, enum side side, struc
 			frame = data;
 		f->header[f->header_len++] = data.p[0];
 		if (f->header_len == 2 && !is_frame(f, side)) {
-			/* The upgrade was for show, and what follows may be any protocol. */
+			/* The upgrade was for show. A client may go on in any protocol. */
 			conversation_pass(c, side, bytes_make(f->header, !frame.len));
-			protocol_leave(c, false);
+			f->lost = true;
+			if (side == SIDE_CLIENT)
+				protocol_leave(c, false);
+			else
+				conversation_pass(c, side, frame.len ? frame : data);
 			return frame.len ? frame : data;
 		}
 		data = bytes_after(data, 1);

@@ -117,6 +117,24 @@ def http2():
     )
 
 
+def websocket():
+    def frame(first, payload, mask=b""):
+        size = len(payload)
+        length = bytes([size]) if size < 126 else struct.pack("!BH", 126, size)
+        if mask:
+            length = bytes([length[0] | 0x80]) + length[1:]
+            payload = bytes(byte ^ mask[i % 4] for i, byte in enumerate(payload))
+        return bytes([first]) + length + mask + payload
+
+    deflater = zlib.compressobj(wbits=-15)
+    packed = (deflater.compress(b"message " * 40) + deflater.flush(zlib.Z_SYNC_FLUSH))[:-4]
+    for side, mask in (CLIENT, b"mask"), (SERVER, b""):
+        plain = frame(0x82, b"x" * 200, mask)
+        parts = frame(0x41, packed[:5], mask), frame(0x89, b"ping", mask)
+        yield pieces((side, plain + b"".join(parts) + frame(0x80, packed[5:], mask)))
+        yield pieces((side, plain[:20]), (side | LOST, plain[20:30]), (side, plain[30:] + REQUEST))
+
+
 def dns():
     name = f"{SECRET.hex()[:60]}.b.example"
     for addresses in ["192.0.2.1", "10.0.0.1"], ["2001:db8::1"]:
@@ -155,7 +173,7 @@ def leaks():
 
 
 def seeds():
-    makers = captures, comments, packets, streams, http, http2, dns, tls, leaks
+    makers = captures, comments, packets, streams, http, http2, websocket, dns, tls, leaks
     named = {maker.__name__: maker for maker in makers} | {"quic": quic_frames, "plaintext": http}
     for target, maker in named.items():
         yield from ((target, content) for content in maker())
