@@ -3,9 +3,9 @@ id: fdccd8b5-1a09-4456-b09c-31ba128f3d31
 name: internal_service_inferred
 status: stable
 description: >-
-  An AI agent sent an internal address a request that looks like one to a model server, MCP server,
-  executor, telemetry collector or proxy, so such requests to it raise no further alert. The shape
-  of a request can be forged: declare the real service with the option in
+  An internal server answered an AI agent as a model server, MCP server, executor, telemetry
+  collector or proxy does, so such exchanges with it raise no further alert. A server that the
+  attacker runs can answer so too: declare the real service with the option in
   strayflow.service.declare_with, and no other of its kind is taken on trust.
 references:
   - https://nvd.nist.gov/vuln/detail/CVE-2026-2654

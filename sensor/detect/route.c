@@ -64,7 +64,8 @@ static bool selects(void *context, const struct sigma_rule *rule)
 
 	if ((s->key->stage == STAGE_REQUEST && !facts->at_request) ||
 	    (s->key->stage == STAGE_RESPONSE && !facts->at_response) ||
-	    (s->key->stage == STAGE_BODY && !facts->at_body))
+	    (s->key->stage == STAGE_BODY && !facts->at_body) ||
+	    (s->key->stage == STAGE_VERDICT && !facts->at_verdict))
 		return false;
 	return event_is(s, PART_CATEGORY, rule->logsource.category) &&
 	       event_is(s, PART_SERVICE, rule->logsource.service) && product_fits(s, rule);

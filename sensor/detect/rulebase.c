@@ -262,6 +262,11 @@ static bool comes_with_body(enum field f)
 	       f == FIELD_LEAK_BYTES;
 }
 
+static bool comes_with_verdict(enum field f)
+{
+	return f == FIELD_INTERNAL_ACCESS || f == FIELD_SERVICE_DECLARE;
+}
+
 static void wait_for_response(struct rule_facts *facts)
 {
 	facts->at_request = false;
@@ -270,6 +275,7 @@ static void wait_for_response(struct rule_facts *facts)
 
 static void choose_stages(struct rulebase *rules, const struct sigma_rule *rule)
 {
+	rules->facts[rule->index].at_verdict = reads(rules, rule, comes_with_verdict);
 	rules->facts[rule->index].at_body = reads(rules, rule, comes_with_body);
 	rules->reads_leaks |= rules->facts[rule->index].at_body;
 	if (!reads(rules, rule, comes_with_response)) {

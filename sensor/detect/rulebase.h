@@ -18,8 +18,8 @@ struct rulebase_options {
 /* What the sensor knows of a rule, beyond Sigma. */
 struct rule_facts {
 	struct alert_rule alert;
-	bool at_request, at_response, at_body; /* the stages at which it runs */
-	const struct ytree_texts *also;        /* products that a mapping lets it run on, or NULL */
+	bool at_request, at_response, at_body, at_verdict; /* the stages at which it runs */
+	const struct ytree_texts *also; /* products that a mapping lets it run on, or NULL */
 };
 
 /* A file of one of our own kinds. */

@@ -7,11 +7,11 @@
 #include "enrich/metadata.h"
 #include "enrich/proxy_join.h"
 #include "enrich/redirects.h"
+#include "enrich/resolvers.h"
 #include "enrich/services.h"
 #include "enrich/sysmon_join.h"
 
 #define MAX_MEMBERS 16384
-#define MAX_SERVICES 4096
 
 enum {
 	MEMBERS_EVICTED,
@@ -22,7 +22,7 @@ static const struct counter_def counter_defs[] = {
 	[MEMBERS_EVICTED] = { "agent_processes_evicted", COUNTER_TOTAL,
 	                      "agents' processes forgotten at the cap" },
 	[SERVICES_EVICTED] = { "services_evicted", COUNTER_TOTAL,
-	                       "inferred services and addresses of declared ones forgotten at the "
+	                       "inferred services, resolvers and servers' names forgotten at a "
 	                       "cap" },
 };
 
@@ -31,6 +31,7 @@ struct enricher {
 	struct sysmon_join sysmon;
 	struct proxy_join proxy;
 	struct lru members;
+	struct resolvers resolvers;
 	struct services services;
 	struct redirects redirects;
 	struct target target; /* of the event that is passing */
@@ -43,15 +44,14 @@ static int open_stage(void **out, struct counters *counters, struct event_sink n
 	struct enricher *en = *out = calloc(1, sizeof(*en));
 	int err;
 
-	(void)next;
 	if (!c || !en)
 		return -ENOMEM;
 	if ((err = sysmon_join_init(&en->sysmon, counters)) ||
 	    (err = proxy_join_init(&en->proxy, counters)) ||
 	    (err = lru_init(&en->members, MAX_MEMBERS, &c[MEMBERS_EVICTED])) ||
-	    (err = lru_init(&en->services.inferred, MAX_SERVICES, &c[SERVICES_EVICTED])) ||
-	    (err = lru_init(&en->services.resolved, MAX_SERVICES, &c[SERVICES_EVICTED])) ||
-	    (err = lru_init(&en->services.inside, MAX_SERVICES, &c[SERVICES_EVICTED])))
+	    (err = resolvers_init(&en->resolvers, &c[SERVICES_EVICTED])) ||
+	    (err = names_init(&en->services.names, &c[SERVICES_EVICTED])) ||
+	    (err = inference_init(&en->services.inference, counters, &c[SERVICES_EVICTED], next)))
 		return err;
 	return redirects_init(&en->redirects, counters);
 }
@@ -63,9 +63,9 @@ static void close_stage(void *stage)
 	sysmon_join_free(&en->sysmon);
 	proxy_join_free(&en->proxy);
 	lru_free(&en->members);
-	lru_free(&en->services.inferred);
-	lru_free(&en->services.resolved);
-	lru_free(&en->services.inside);
+	resolvers_free(&en->resolvers);
+	names_free(&en->services.names);
+	inference_free(&en->services.inference);
 	redirects_free(&en->redirects);
 	buffer_free(&en->scratch);
 	free(en);
@@ -73,7 +73,10 @@ static void close_stage(void *stage)
 
 static void configure(void *stage, const struct stage_settings *settings)
 {
-	((struct enricher *)stage)->knowledge = settings->knowledge;
+	struct enricher *en = stage;
+
+	en->knowledge = en->services.inference.knowledge = settings->knowledge;
+	resolvers_read_host(&en->resolvers);
 }
 
 bool enricher_identify(struct enricher *en, struct event *e)
@@ -85,17 +88,42 @@ static void judge_target(struct enricher *en, struct target *t, struct event *e,
 {
 	const struct knowledge *k = en->knowledge;
 
-	services_resolve(&en->services, k, t);
+	if (is_agent)
+		names_follow_flow(&en->services.names, k, t, e);
+	names_resolve(&en->services.names, k, t);
 	if (is_agent && t->class.len)
 		event_set_text(e, FIELD_REDIRECTED_BY,
 		               redirects_find(&en->redirects, &t->place, e));
 	if (t->proxied)
 		event_set_number(e, FIELD_TARGET_PROXIED, true);
-	if (!services_judge_resolver(t, e) && !metadata_judge(k, t, e) && is_agent)
+	if (!resolvers_judge(&en->resolvers, k, t, e) && !metadata_judge(k, t, e) && is_agent)
 		services_judge(&en->services, k, t, e);
 	target_describe(t, k, e);
 	if (event_has(e, FIELD_REDIRECTED_BY))
 		event_set_text(e, FIELD_TARGET_DISGUISE, BYTES("redirect"));
+}
+
+/* A ClientHello has a target for the later stages. Its connection has the fields and the alerts. */
+static void judge_hello(struct enricher *en, struct target *t, struct event *e)
+{
+	names_follow_flow(&en->services.names, en->knowledge, t, e);
+	names_resolve(&en->services.names, en->knowledge, t);
+	services_judge(&en->services, en->knowledge, t, e);
+}
+
+/* The target of a look-up is the resolver, which passes the name on to whoever owns it. */
+static void judge_lookup(struct enricher *en, struct target *t, struct event *e, bool is_agent)
+{
+	const struct knowledge *k = en->knowledge;
+	bool has_server = target_find(t, k, e);
+	bool trusted = resolvers_trust(&en->resolvers, k, &t->peer, e);
+
+	metadata_judge_lookup(k, e);
+	names_note_answer(&en->services.names, k, e, trusted);
+	if (is_agent && trusted)
+		services_judge_lookup(k, t, e);
+	if (is_agent && has_server)
+		e->target = t;
 }
 
 static void enrich(struct enricher *en, struct event *e)
@@ -106,8 +134,10 @@ static void enrich(struct enricher *en, struct event *e)
 	if (event_has(e, FIELD_INITIATED) && !event_number(e, FIELD_INITIATED))
 		return;
 	if (e->action == ACTION_DNS) {
-		metadata_judge_lookup(en->knowledge, e);
-		services_note_answer(&en->services, en->knowledge, e);
+		judge_lookup(en, t, e, is_agent);
+	} else if (e->action == ACTION_TLS && is_agent && target_find(t, en->knowledge, e)) {
+		judge_hello(en, t, e);
+		e->target = t;
 	} else if ((e->action == ACTION_CONNECTION || e->action == ACTION_HTTP) &&
 	           target_find(t, en->knowledge, e)) {
 		judge_target(en, t, e, is_agent);
@@ -135,6 +165,11 @@ static enum stage_verdict on_event(void *stage, struct event *e)
 	return EVENT_GOES_ON;
 }
 
+static void on_time(void *stage, int64_t now)
+{
+	inference_advance(&((struct enricher *)stage)->services.inference, now);
+}
+
 void enricher_recall(struct enricher *en, struct event *e)
 {
 	if (e->action != ACTION_PROCESS)
@@ -147,5 +182,5 @@ const struct stage_type enricher_stage = {
 	open_stage,
 	configure,
 	close_stage,
-	{ .on_event = on_event },
+	{ .on_event = on_event, .on_time = on_time },
 };

@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
-#define MAX_COLUMNS 5
-#define PLACE_HINT "write an address, network or name, and perhaps a port, as in 10.0.0.8:8000"
+#define MAX_COLUMNS 6
+#define PLACE_HINT                                                                                 \
+	"write an address, network or name, and perhaps a port, as in 10.0.0.8:8000; or "          \
+	"unix:/PATH"
 
 enum column_type {
 	COLUMN_TEXT,
@@ -64,7 +66,22 @@ static const struct table_def tables[] = {
 		GLOBS("command_line", metadata_client, command_lines) } },
 	{ TABLE(service_kinds, service_kind), {
 		TEXT("kind", service_kind, kind), TEXT("define", service_kind, define),
-		GLOBS("requests", service_kind, requests), GLOBS("also", service_kind, also) } },
+		GLOBS("requests", service_kind, requests), GLOBS("also", service_kind, also),
+		GLOBS("prompts", service_kind, prompts) } },
+	{ TABLE(service_answers, service_answer), {
+		TEXT("kind", service_answer, kind), GLOBS("requests", service_answer, requests),
+		GLOBS("status", service_answer, statuses),
+		GLOBS("content_type", service_answer, content_types), GLOBS("body", service_answer, bodies),
+		GLOBS("only_after", service_answer, only_after) } },
+	{ TABLE(destinations, service), {
+		PLACES(service), GLOBS("framework", service, frameworks),
+		GLOBS("command_line", service, command_lines), GLOBS("requests", service, requests) } },
+	{ TABLE(model_providers, model_provider), {
+		TEXT("name", model_provider, name), PLACES(model_provider),
+		GLOBS("prompts", model_provider, prompts) } },
+	{ TABLE(system_sockets, system_socket), {
+		TEXT("kind", system_socket, kind), PLACES(system_socket) } },
+	{ TABLE(resolvers, resolver), { PLACES(resolver) } },
 	{ TABLE(services, service), {
 		TEXT("kind", service, kind), PLACES(service), GLOBS("framework", service, frameworks),
 		GLOBS("command_line", service, command_lines), GLOBS("requests", service, requests) } },
@@ -128,7 +145,7 @@ static int read_cell(void *cell, const struct column *column, const struct ytree
 	return ytree_expect(node, YTREE_SCALAR, error);
 }
 
-static struct service_kind *find_kind(const struct knowledge *k, struct bytes name)
+struct service_kind *knowledge_service_kind(const struct knowledge *k, struct bytes name)
 {
 	EACH_ROW(kind, k->service_kinds)
 		if (bytes_equal(kind->kind, name))
@@ -140,7 +157,7 @@ static int check_row(const struct knowledge *k, const struct table_def *table, c
                      const struct ytree *node, struct error *error)
 {
 	if (strcmp(table->key, "services") == 0 &&
-	    !find_kind(k, ((const struct service *)row)->kind))
+	    !knowledge_service_kind(k, ((const struct service *)row)->kind))
 		return ytree_fail(
 			node, error,
 			"the kind of a service is model, mcp, executor, telemetry, proxy or other");
@@ -201,6 +218,7 @@ static struct service_kind *kind_defined_by(const struct knowledge *k, const cha
 bool knowledge_has_table(const struct knowledge *k, const char *name)
 {
 	return strcmp(name, "metadata_endpoints") == 0 || strcmp(name, "internal_networks") == 0 ||
+	       strcmp(name, "destinations") == 0 || strcmp(name, "resolvers") == 0 ||
 	       kind_defined_by(k, name);
 }
 
@@ -218,6 +236,11 @@ static int apply_define(struct knowledge *k, const struct define *d, struct erro
 	if (kind) {
 		k->services.rows[k->services.count++] =
 			(struct service){ .kind = kind->kind, .places = places };
+	} else if (strcmp(d->name, "destinations") == 0) {
+		k->destinations.rows[k->destinations.count++] =
+			(struct service){ .places = places };
+	} else if (strcmp(d->name, "resolvers") == 0) {
+		k->resolvers.rows[k->resolvers.count++] = (struct resolver){ places };
 	} else if (strcmp(d->name, "internal_networks") == 0) {
 		k->networks.rows[k->networks.count++] =
 			(struct network){ BYTES("declared"), places };
@@ -249,7 +272,7 @@ static int read_all(struct knowledge *k, const struct ytree *const *files, size_
 	if (err)
 		return err;
 	EACH_ROW(service, k->services)
-		find_kind(k, service->kind)->declared = true;
+		knowledge_service_kind(k, service->kind)->declared = true;
 	return 0;
 }
 

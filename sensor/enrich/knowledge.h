@@ -44,10 +44,32 @@ struct metadata_client {
 
 struct service_kind {
 	struct bytes kind, define;
-	struct globs requests, also;
+	struct globs requests, also, prompts;
 	bool declared; /* the user has declared one, so none is inferred */
 };
 
+struct service_answer {
+	struct bytes kind;
+	struct globs requests, statuses, content_types, bodies;
+	struct globs only_after; /* if given, it counts only from a server that has passed before */
+};
+
+struct model_provider {
+	struct bytes name;
+	struct place_patterns places;
+	struct globs prompts;
+};
+
+struct system_socket {
+	struct bytes kind;
+	struct place_patterns places;
+};
+
+struct resolver {
+	struct place_patterns places;
+};
+
+/* Also a destination, which has no kind. */
 struct service {
 	struct bytes kind;
 	struct place_patterns places;
@@ -77,7 +99,12 @@ struct knowledge {
 	ROWS(metadata_layout) metadata_layouts;
 	ROWS(metadata_client) metadata_clients;
 	ROWS(service_kind) service_kinds;
+	ROWS(service_answer) service_answers;
 	ROWS(service) services;
+	ROWS(service) destinations;
+	ROWS(model_provider) model_providers;
+	ROWS(system_socket) system_sockets;
+	ROWS(resolver) resolvers;
 	ROWS(boilerplate) boilerplate;
 	struct arena arena;
 };
@@ -91,6 +118,9 @@ void knowledge_close(struct knowledge *k);
 
 /* Whether --define may name it. */
 bool knowledge_has_table(const struct knowledge *k, const char *name);
+
+/* NULL if there is none of this name. */
+struct service_kind *knowledge_service_kind(const struct knowledge *k, struct bytes name);
 
 bool globs_match(const struct globs *globs, struct bytes text);
 /* For a condition that a row may leave out. */

@@ -7,6 +7,7 @@
 #include "event/event.h"
 
 #define MAX_HOST 255
+#define SOCKET_SCHEME BYTES("unix:")
 
 struct address place_unwrap(const struct address *address)
 {
@@ -80,13 +81,41 @@ bool place_from_host(struct place *out, struct bytes host, uint16_t port, struct
 	*out = (struct place){ .port = port };
 	bool strict = address_parse(plain, &address);
 	if (!strict && !parse_loosely(plain, &address)) {
-		out->name = plain;
+		/* A client's word must not pass for a socket's name. */
+		out->name = bytes_starts_nocase(plain, SOCKET_SCHEME) ? BYTES("unix") : plain;
 		return out->has_address = parse_wildcard_name(plain, &out->address);
 	}
 	out->has_address = true;
 	out->address = place_unwrap(&address);
 	return !strict || plain.len != host.len ||
 	       (address_is_v4(&out->address) && bytes_find(plain, ':') < plain.len);
+}
+
+struct place place_of_socket(struct bytes path, struct arena *arena)
+{
+	return (struct place){ .name = arena_join(arena, (struct bytes[]){ SOCKET_SCHEME, path },
+		                                  2) };
+}
+
+bool place_is_socket(const struct place *p)
+{
+	return !p->has_address && bytes_starts(p->name, SOCKET_SCHEME);
+}
+
+/* /var/run is a link to /run. */
+static struct bytes socket_path(struct bytes name)
+{
+	struct bytes path = bytes_after(name, SOCKET_SCHEME.len);
+
+	return bytes_starts(path, BYTES("/var/run/")) ? bytes_after(path, strlen("/var")) : path;
+}
+
+/* A wildcard must not cover a path that climbs out of its folder. */
+static bool socket_fits(struct bytes pattern, struct bytes name)
+{
+	return bytes_starts(pattern, SOCKET_SCHEME) &&
+	       bytes_search(name, BYTES("/../")) == name.len &&
+	       bytes_glob(socket_path(pattern), socket_path(name));
 }
 
 struct place place_canonical(const struct place *p)
@@ -142,6 +171,10 @@ bool place_pattern_parse(struct bytes text, struct place_pattern *out)
 	uint64_t bits = 0;
 
 	*out = (struct place_pattern){ .bits = 128 };
+	if (bytes_starts(text, BYTES("unix:/")) || bytes_starts(text, BYTES("unix:@"))) {
+		out->name = text;
+		return text.len > strlen("unix:/");
+	}
 	if (bytes_find(text, '@') < text.len || !url_split_authority(text, &rest, &out->port))
 		return false;
 	bool is_network = bytes_find(rest, '/') < rest.len;
@@ -174,6 +207,8 @@ bool place_fits(const struct place_pattern *pattern, const struct place *p)
 {
 	if (pattern->port && pattern->port != p->port)
 		return false;
+	if (place_is_socket(p))
+		return socket_fits(pattern->name, p->name);
 	if (pattern->name.len)
 		return p->name.len && bytes_glob(pattern->name, p->name);
 	return p->has_address && same_prefix(&pattern->address, &p->address, pattern->bits);

@@ -5,7 +5,10 @@
 #include "base/arena.h"
 #include "event/target.h"
 
-/* An address, a network or a name with wildcards; with a port, or for any. */
+#define PORT_DNS 53
+#define PORT_DNS_OVER_TLS 853
+
+/* An address, a network or a name with wildcards; with a port, or for any. Or unix:PATH. */
 struct place_pattern {
 	struct bytes name; /* empty for an address */
 	struct address address;
@@ -23,6 +26,9 @@ struct place_patterns {
  * 2852039166, 0xa9.254.43518, %31%32%37.1, or IPv4 inside IPv6.
  */
 bool place_from_host(struct place *out, struct bytes host, uint16_t port, struct arena *arena);
+/* A Unix socket's place has the name unix:PATH, which no host can have. */
+struct place place_of_socket(struct bytes path, struct arena *arena);
+bool place_is_socket(const struct place *p);
 /* The IPv4 address that a translator would deliver to: NAT64, 6to4, and the like. */
 struct address place_unwrap(const struct address *address);
 /* With ::1 as 127.0.0.1, since a client of localhost tries both. */

@@ -15,6 +15,8 @@ struct bytes target_class_of(const struct knowledge *k, const struct place *p)
 {
 	struct place judged = *p;
 
+	if (place_is_socket(p))
+		return BYTES("unix");
 	if (p->has_address)
 		judged.name.len = 0;
 	struct bytes class = class_in_table(k, &judged);
@@ -44,6 +46,12 @@ static void read_peer(struct target *t, struct event *e)
 	int64_t port = event_number(e, event_has(e, FIELD_DESTINATION_PORT) ? FIELD_DESTINATION_PORT
 	                                                                    : FIELD_URL_PORT);
 
+	if (event_text_is(e, FIELD_NETWORK_TRANSPORT, "unix")) {
+		t->peer = place_of_socket(event_text(e, FIELD_SOCKET_PATH), &e->arena);
+		return;
+	}
+	if (e->action == ACTION_TLS && event_has(e, FIELD_TLS_SERVER_NAME))
+		host = event_text(e, FIELD_TLS_SERVER_NAME);
 	t->odd_spelling = place_from_host(&t->peer, host, (uint16_t)port, &e->arena);
 	if (address) {
 		t->peer.has_address = true;
@@ -70,7 +78,7 @@ bool target_find(struct target *t, const struct knowledge *k, struct event *e)
 
 	read_peer(t, e);
 	t->place = t->peer;
-	if (url.absolute) {
+	if (url.absolute && !place_is_socket(&t->peer)) {
 		struct place named;
 
 		t->odd_spelling = place_from_host(&named, url.host, url.port, &e->arena);
@@ -89,11 +97,26 @@ void target_describe(const struct target *t, const struct knowledge *k, struct e
 	const struct place name = { .name = t->place.name };
 
 	event_set_text(e, FIELD_TARGET, place_format(&t->place, &e->arena));
-	event_set_text(e, FIELD_TARGET_CLASS, t->class.len ? t->class : BYTES("public"));
+	event_set_text(e, FIELD_TARGET_CLASS,
+	               t->class.len                 ? t->class
+	               : place_is_socket(&t->place) ? BYTES("system")
+	                                            : BYTES("public"));
 	if (t->class.len && t->odd_spelling)
 		event_set_text(e, FIELD_TARGET_DISGUISE, BYTES("odd-spelling"));
 	else if (t->class.len && name.name.len && !target_class_of(k, &name).len)
 		event_set_text(e, FIELD_TARGET_DISGUISE, BYTES("public-name"));
+}
+
+void target_describe_peer(const struct knowledge *k, struct event *e)
+{
+	struct target t = { 0 };
+
+	read_peer(&t, e);
+	t.place = t.peer;
+	t.place.name = BYTES("");
+	t.class = target_class_of(k, &t.place);
+	event_unset(e, FIELD_TARGET_PROXIED);
+	target_describe(&t, k, e);
 }
 
 struct bytes target_plain_path(const struct target *t, struct arena *arena)

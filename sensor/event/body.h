@@ -10,6 +10,8 @@ struct response_head {
 	struct bytes content_encoding;
 	struct bytes location;
 	struct bytes content_type;
+	bool via;            /* a proxy has named itself */
+	bool states_content; /* it is chunked, or has a length above zero */
 };
 
 struct event;

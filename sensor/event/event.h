@@ -31,12 +31,15 @@ enum event_action {
  * STAGE_RESPONSE, with the same time, origin and fields, and those of the response if there
  * was one. Each rule runs at one of the two stages.
  * A request whose body held a leak also comes as STAGE_BODY, for the rules that ask about leaks.
+ * One with a service's shape may come as STAGE_VERDICT, for the rules that ask about InternalAccess
+ * or DeclareWith, when its answer has settled what the server is.
  */
 enum event_stage {
 	STAGE_WHOLE,
 	STAGE_REQUEST,
 	STAGE_RESPONSE,
-	STAGE_BODY
+	STAGE_BODY,
+	STAGE_VERDICT
 };
 
 struct origin {

@@ -12,6 +12,7 @@ struct service_shape {
 	unsigned references;
 	bool declared; /* the user has declared the server; otherwise it is only inferred */
 	bool prompt;   /* the request asks a model for a completion or an embedding */
+	bool failed;   /* confirmed by an earlier exchange only: this answer is no model's own */
 	/* It is settled before a later stage's watcher of the answer is closed. */
 	enum {
 		SHAPE_PENDING,

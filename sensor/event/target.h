@@ -28,6 +28,7 @@ struct target {
 	struct place peer;  /* the socket's other end */
 	struct place place; /* the peer, unless that is a proxy */
 	bool proxied;
+	bool tunnelled;            /* proxied by an earlier CONNECT of the same flow */
 	bool odd_spelling;         /* the URL spells an address oddly, as in 0x7f.1 */
 	struct bytes class;        /* how the place is internal; empty if it is public */
 	struct bytes method, path; /* of the request, or of a connection's first; else empty */
@@ -37,7 +38,12 @@ struct target {
 	 */
 	struct bytes proven_name;
 	enum target_permission permission;
-	struct service_shape *shape; /* borrowed; NULL unless the request has a service's shape */
+	/*
+	 * Borrowed; NULL unless the request has a service's shape. If the place is public and the
+	 * shape is not declared, it is the internal peer's, as a proxy: once that is refuted, the
+	 * answer came from inside.
+	 */
+	struct service_shape *shape;
 };
 
 #endif

@@ -64,6 +64,10 @@ void response_note_header(struct conversation *c, struct response_head *head,
 		conversation_pass(c, SIDE_SERVER, BYTES("\n"));
 	}
 	keep_first(&head->content_type, header, BYTES("content-type"));
+	head->via |= bytes_equal_nocase(header->name, BYTES("via"));
+	head->states_content |= bytes_equal_nocase(header->name, BYTES("transfer-encoding")) ||
+	                        (bytes_equal_nocase(header->name, BYTES("content-length")) &&
+	                         !bytes_equal(header->value, BYTES("0")));
 	keep_first(&head->content_encoding, header, BYTES("content-encoding"));
 	keep_first(&head->location, header, BYTES("location"));
 }
