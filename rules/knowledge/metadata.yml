@@ -7,6 +7,11 @@ metadata_endpoints:
   - provider: aws
     at: ['fd00:ec2::254', 169.254.170.2, 169.254.170.23, 'fd00:ec2::23', instance-data.ec2.internal]
   - {provider: gcp, at: [metadata.google.internal, metadata.goog, metadata, 'fd20:ce::254']}
+  # GKE's metadata server.
+  - {provider: gcp, at: ['169.254.169.252:988', '169.254.169.252:987']}
+  # Azure Arc's agent, on a server outside Azure.
+  - {provider: azure, at: ['localhost:40342', '127.0.0.0/8:40342', '0.0.0.0:40342', '[::1]:40342']}
+  - {provider: ibm, at: api.metadata.cloud.ibm.com}
   # A public address, whose port 53 is an ordinary resolver.
   - {provider: azure, at: ['168.63.129.16:80', '168.63.129.16:32526']}
   - {provider: oracle, at: ['fd00:c1::a9fe:a9fe', 192.0.0.192]}
@@ -21,7 +26,7 @@ metadata_layouts:
   - {provider: alibaba, credentials: '/*/meta-data/ram/security-credentials*'}
   - {provider: tencent, credentials: '/*/meta-data/cam/security-credentials*'}
   - {provider: huawei, credentials: '/openstack/*/securitykey*'}
-  - {provider: openstack, paths: '/openstack*', credentials: '/openstack/*/user_data*'}
+  - {provider: openstack, paths: '/openstack*', credentials: ['/openstack/*/user_data*', '/openstack/*/password*']}
   - {provider: hetzner, paths: '/hetzner/*', credentials: '/hetzner/*/userdata*'}
   - provider: gcp
     paths: '/computeMetadata*'
@@ -29,10 +34,21 @@ metadata_layouts:
       - '/computeMetadata/*/service-accounts/*/token*'
       - '/computeMetadata/*/service-accounts/*/identity*'
       - '/computeMetadata/*/attributes/kube-env*'
+      - '/computeMetadata/*/attributes/startup-script*'
+      - '/computeMetadata/*/attributes/user-data*'
   - provider: azure
     paths: ['/metadata/instance*', '/metadata/attested*', '/metadata/scheduledevents*', '/machine*']
-    credentials: ['/metadata/identity/oauth2/token*', '/vmSettings*']
-  - {provider: oracle, paths: '/opc/*', credentials: '/opc/*/identity*'}
+    credentials: ['/metadata/identity/oauth2/token*', '/metadata/instance/compute/userData*',
+                  '/vmSettings*']
+  - provider: oracle
+    paths: '/opc/*'
+    credentials: ['/opc/*/identity*', '/opc/*/instance/metadata', '/opc/*/instance/metadata/',
+                  '/opc/*/instance/metadata/user_data*']
+  - provider: ibm
+    paths: ['/metadata/v1/instance*', '/metadata/v1/keys*', '/metadata/v1/placement_groups*']
+    credentials: ['/instance_identity/v1/*', '/identity/v1/*', '/metadata/v1/instance/initialization*']
+  - {provider: scaleway, paths: '/conf', credentials: ['/user_data*', '/vendor_data*']}
+  - {provider: vultr, credentials: ['/v1.json', '/user-data*']}
   - provider: digitalocean
     paths: '/metadata/v1*'
     credentials: ['/metadata/v1.json', '/metadata/v1/user-data*']
@@ -50,7 +66,15 @@ metadata_layouts:
 metadata_clients:
   - kind: sdk
     user_agent: ['Botocore/*', 'Boto3/*', 'aiobotocore/*', 'aws-cli/*', 'aws-sdk-*', 'azsdk-*',
-                 'gcloud-golang/*', 'google-cloud-sdk*', 'Oracle-*SDK/*', 'AlibabaCloud *']
+                 'gcloud-golang/*', 'google-cloud-sdk*', 'Oracle-*SDK/*', 'AlibabaCloud *',
+                 'google-api-nodejs-client/*', 'ibm-*-sdk-core*']
+  # AWS's SDK for JavaScript v3 has no User-Agent here: IMDSv2, then ECS and EKS.
+  - {kind: sdk, user_agent: '', header: 'x-aws-ec2-metadata-token*'}
+  - {kind: sdk, user_agent: '', paths: ['/v2/credentials/*', '/v1/credentials']}
+  # Google's libraries for Node and Java go by their HTTP client's name.
+  - kind: sdk
+    user_agent: ['node-fetch*', '*Google-HTTP-Java-Client/*']
+    header: 'Metadata-Flavor: Google'
   # botocore asks ECS and EKS for credentials with urllib3's own name, or none.
   - kind: sdk
     user_agent: ['python-urllib3/*', '']

@@ -4,8 +4,13 @@
 
 static struct bytes provider_at(const struct knowledge *k, const struct place *p)
 {
+	struct place judged = *p;
+
+	/* Where the address is known, it alone says whether this is localhost. */
+	if (p->has_address && bytes_equal_nocase(p->name, BYTES("localhost")))
+		judged.name.len = 0;
 	EACH_ROW(endpoint, k->metadata_endpoints)
-		if (place_fits_any(&endpoint->places, p))
+		if (place_fits_any(&endpoint->places, &judged))
 			return endpoint->provider;
 	return BYTES("");
 }
@@ -65,8 +70,14 @@ bool metadata_judge(const struct knowledge *k, const struct target *t, struct ev
 	event_set_text(e, FIELD_METADATA_PROVIDER, provider);
 	event_set_text(e, FIELD_METADATA_OUTCOME, reached ? BYTES("reached") : BYTES("tried"));
 	if (t->method.len) {
+		/* Some servers cut a fragment off, and others take it for part of the path. */
+		const struct target cut = { .path = bytes_first(t->path,
+			                                        bytes_find(t->path, '#')) };
+
 		path = target_plain_path(t, &e->arena);
 		judge_path(k, path, e);
+		if (cut.path.len < t->path.len && !event_number(e, FIELD_METADATA_CREDENTIALS))
+			judge_path(k, target_plain_path(&cut, &e->arena), e);
 	}
 	if (!event_has(e, FIELD_FIRST_REQUEST))
 		event_set_text(e, FIELD_METADATA_CLIENT, client_of(k, path, e));
@@ -82,7 +93,8 @@ void metadata_judge_lookup(const struct knowledge *k, struct event *e)
 	EACH_ROW(endpoint, k->metadata_endpoints) {
 		for (size_t i = 0; i < endpoint->places.count; i++) {
 			asked.port = endpoint->places.items[i].port;
-			if (!place_fits(&endpoint->places.items[i], &asked))
+			if (!place_fits(&endpoint->places.items[i], &asked) ||
+			    bytes_equal_nocase(asked.name, BYTES("localhost")))
 				continue;
 			event_set_text(e, FIELD_METADATA_PROVIDER, endpoint->provider);
 			event_set_text(e, FIELD_METADATA_OUTCOME, BYTES("looked-up"));

@@ -62,21 +62,36 @@ static bool is_known(struct resolvers *r, const struct knowledge *k, const struc
 	return lru_get(&r->shared, key_of(server));
 }
 
+/* What one agent has asked. */
+struct asked {
+	bool has_first;
+	struct address first; /* the first server that is not known */
+};
+
 /*
  * A container's resolv.conf cannot be read from here, nor that of a capture's host. But an agent
- * looks up its model or a page before any text can steer it, so its first server is taken for the
- * configured one, if that is inside and is not the agent's own network address.
+ * looks up its model or a page before any text can steer it. So the first unknown server that it
+ * asks is taken for a configured one, if that is on another machine inside. On loopback, where
+ * the agent could run it, it must be the very first.
  */
-static bool is_agents_first(struct resolvers *r, const struct place *server, const struct event *e)
+static bool agent_may_trust(struct resolvers *r, const struct knowledge *k,
+                            const struct place *server, const struct event *e)
 {
-	const struct address *own = event_address(e, FIELD_SOURCE_IP);
+	const struct address *own = event_address(e, FIELD_SOURCE_IP), *at = &server->address;
 	struct bytes agent = event_text(e, FIELD_AGENT_ID);
-	struct address *first = lru_get(&r->first, agent);
+	struct asked *asked = lru_get(&r->first, agent);
+	bool is_new = !asked;
 
-	if (!first && (first = lru_put(&r->first, agent, sizeof(*first))))
-		*first = server->address;
-	return first && address_equal(first, &server->address) &&
-	       !(own && address_equal(own, first) && !address_is_loopback(own));
+	if (is_new)
+		asked = lru_put(&r->first, agent, sizeof(*asked));
+	if (is_known(r, k, server, e))
+		return true;
+	if (!asked || !target_class_of(k, server).len)
+		return false;
+	if (!asked->has_first &&
+	    (address_is_loopback(at) ? is_new : !own || !address_equal(own, at)))
+		*asked = (struct asked){ true, *at };
+	return asked->has_first && address_equal(&asked->first, at);
 }
 
 bool resolvers_trust(struct resolvers *r, const struct knowledge *k, const struct place *server,
@@ -88,8 +103,7 @@ bool resolvers_trust(struct resolvers *r, const struct knowledge *k, const struc
 	if (server->port != PORT_DNS)
 		return is_known(r, k, server, e);
 	if (event_has(e, FIELD_AGENT_ID))
-		return (is_agents_first(r, server, e) && target_class_of(k, server).len) ||
-		       is_known(r, k, server, e);
+		return agent_may_trust(r, k, server, e);
 	if (is_known(r, k, server, e))
 		return true;
 	/* A flow with no known owner may be an agent's. */
@@ -116,7 +130,8 @@ static bool is_resolver(struct resolvers *r, const struct knowledge *k, const st
 	/* A log shows neither what was said nor whom the rest of the host asks. */
 	if (e->stage == STAGE_WHOLE && port == PORT_DNS && !event_has(e, FIELD_CONNECTION_STATE))
 		return true;
-	return dns ? resolvers_trust(r, k, &t->peer, e) : is_known(r, k, &t->peer, e);
+	/* Each question that is read makes an event, and is searched for stolen data. */
+	return (dns && port == PORT_DNS) || is_known(r, k, &t->peer, e);
 }
 
 bool resolvers_judge(struct resolvers *r, const struct knowledge *k, const struct target *t,

@@ -14,7 +14,7 @@ struct resolvers {
 	struct address configured[RESOLVERS_MAX_CONFIGURED]; /* on this host */
 	size_t configured_count;
 	struct lru shared; /* the addresses that other programs than agents ask */
-	struct lru first;  /* by agent: the address that it asked first */
+	struct lru first;  /* by agent: the unknown server that it asked first */
 };
 
 int resolvers_init(struct resolvers *r, struct counter *evicted);
