@@ -8,7 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "kernel/agent_maps.h"
 #include "kernel/cgroup.h"
+#include "kernel/key_set.h"
 #include "kernel/path_syscalls.h"
 
 #define MAX_SCAN_BYTES ((size_t)64 << 20)
@@ -80,12 +82,15 @@ static int load(struct hooks *h, struct error *error)
 		libbpf_set_print(NULL);
 	h->object = bpf_object__open_mem(
 		hooks_object, (uintptr_t)hooks_object_end - (uintptr_t)hooks_object, &options);
-	if (!h->object || set_path_syscalls(h) || bpf_object__load(h->object))
+	if (!h->object || set_path_syscalls(h))
 		return fail(error, errno, "load the eBPF programs");
+	int err = agent_maps_load(h->object);
+	if (err)
+		return fail(error, -err, "load the eBPF programs");
 	h->ring_fd = bpf_object__find_map_fd_by_name(h->object, "ring");
 	h->described_fd = bpf_object__find_map_fd_by_name(h->object, "described");
 
-	int err = kernel_ring_open(&h->ring, h->ring_fd, RING_SIZE,
+	err = kernel_ring_open(&h->ring, h->ring_fd, RING_SIZE,
 	                           sizeof(struct process_record) + PROCESS_TEXT_MAX);
 	return err ? fail(error, -err, "map the eBPF ring buffer") : 0;
 }
@@ -220,38 +225,10 @@ int hooks_scan(struct hooks *h, enum hooks_scan what, struct buffer *out)
 	return err;
 }
 
-static bool has_package(const uint64_t *packages, size_t count, uint64_t hash)
-{
-	for (size_t i = 0; i < count; i++)
-		if (packages[i] == hash)
-			return true;
-	return false;
-}
-
-/* A package that stays in the table is never out of the map, so none of its imports is missed. */
-static int set_packages(int map, const uint64_t *packages, size_t count)
-{
-	uint64_t old[PACKAGES_MAX];
-	size_t old_count = 0;
-	const uint8_t present = 1;
-	int err = 0;
-
-	while (old_count < PACKAGES_MAX &&
-	       bpf_map_get_next_key(map, old_count ? &old[old_count - 1] : NULL, &old[old_count]) ==
-	               0)
-		old_count++;
-	for (size_t i = 0; i < old_count; i++)
-		if (!has_package(packages, count, old[i]))
-			bpf_map_delete_elem(map, &old[i]);
-	for (size_t i = 0; !err && i < count; i++)
-		err = bpf_map_update_elem(map, &packages[i], &present, BPF_ANY);
-	return err;
-}
-
 /* The hook costs every system call a little, so it is attached only once there is a package. */
 int hooks_watch_imports(struct hooks *h, const uint64_t *packages, size_t count)
 {
-	int err = set_packages(bpf_object__find_map_fd_by_name(h->object, "packages"), packages,
+	int err = key_set_replace(bpf_object__find_map_fd_by_name(h->object, "packages"), packages,
 	                       count);
 
 	if (err || !count || h->import_link)

@@ -6,6 +6,7 @@
 
 #define DRAFTS 32
 #define MAX_PATH_STEPS 512
+#define MAX_CGROUP_DEPTH 256
 #define MAX_PID_LEVELS 33
 #define PATHS_MAX (PROCESS_TEXT_MAX - ARGUMENTS_MAX)
 
@@ -49,8 +50,34 @@ static __always_inline struct cgroup *cgroup_of(struct task_struct *task)
 	return BPF_CORE_READ(task, cgroups, dfl_cgrp);
 }
 
+struct cgroup_search {
+	struct cgroup *at;
+	__u64 id;
+};
+
+static long step_to_watched(__u32 step, struct cgroup_search *search)
+{
+	struct cgroup *at = search->at;
+
+	if (!at || BPF_CORE_READ(at, kn, id) == search->id)
+		return 1;
+	search->at = BPF_CORE_READ(at, self.parent, cgroup);
+	return 0;
+}
+
+static __noinline bool is_watched(struct task_struct *task)
+{
+	struct shared_state *state = shared_state();
+
+	if (!state || !state->cgroup)
+		return true;
+	struct cgroup_search search = { cgroup_of(task), state->cgroup };
+	bpf_loop(MAX_CGROUP_DEPTH, step_to_watched, &search, 0);
+	return search.at;
+}
+
 /* The pid by which the sensor knows the process, or 0 if it is outside the sensor's namespace. */
-static __noinline __u32 visible_pid(struct task_struct *task)
+static __noinline __attribute__((unused)) __u32 visible_pid(struct task_struct *task)
 {
 	struct shared_state *state = shared_state();
 	struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);

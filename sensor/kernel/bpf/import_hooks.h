@@ -153,6 +153,8 @@ static __always_inline void note_open(struct path_reading *p)
 		return;
 	/* The entry stays, because a sibling of the same fork may be between its two calls. */
 	struct import_record r = { .key = current_key(), .package = *package };
+	if (!agent_mark_new(&r.key))
+		count_lost();
 	ensure_described(task, &r.key);
 	send_record(NULL, &r.head, RECORD_IMPORT, sizeof(r));
 }

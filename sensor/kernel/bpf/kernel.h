@@ -50,6 +50,7 @@ struct mount {
 	struct mount *mnt_parent;
 	struct dentry *mnt_mountpoint;
 	struct vfsmount mnt;
+	int mnt_id;
 };
 
 struct path {
@@ -57,13 +58,49 @@ struct path {
 	struct dentry *dentry;
 };
 
+struct super_block {
+	__u32 s_dev;
+	unsigned long s_magic;
+};
+
+struct timespec64 {
+	__s64 tv_sec;
+	long tv_nsec;
+};
+
 struct inode {
+	unsigned short i_mode;
 	unsigned long i_ino;
+	long long i_size;
+	struct super_block *i_sb;
+	struct timespec64 i_ctime;
+};
+
+/* As it is from these versions on. libbpf ignores a name's part from "___" on. */
+struct inode___6_6 {
+	struct timespec64 __i_ctime;
+};
+
+struct inode___6_11 {
+	__s64 i_ctime_sec;
+	__u32 i_ctime_nsec;
 };
 
 struct file {
 	struct inode *f_inode;
 	struct path f_path;
+	unsigned int f_mode;
+	long long f_pos;
+	void *private_data;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
 };
 
 struct fs_struct {
@@ -71,7 +108,7 @@ struct fs_struct {
 };
 
 struct mm_struct {
-	unsigned long arg_start, arg_end, start_stack;
+	unsigned long arg_start, arg_end, env_start, env_end, start_stack;
 	struct file *exe_file;
 };
 
@@ -107,7 +144,16 @@ struct upid {
 	struct pid_namespace *ns;
 };
 
+struct hlist_node {
+	struct hlist_node *next;
+};
+
+struct hlist_head {
+	struct hlist_node *first;
+};
+
 struct pid {
+	struct hlist_head tasks[1];
 	unsigned int level;
 	struct upid numbers[1];
 };
@@ -135,6 +181,8 @@ struct task_struct {
 	struct pid *thread_pid;
 	struct mm_struct *mm;
 	struct fs_struct *fs;
+	struct files_struct *files;
+	struct hlist_node pid_links[1];
 	struct css_set *cgroups;
 	struct signal_struct *signal;
 	const struct cred *real_cred;
@@ -177,6 +225,36 @@ struct sock {
 	__u32 sk_max_ack_backlog;
 	int sk_err;
 	__s64 sk_stamp;
+	struct pid *sk_peer_pid;
+};
+
+typedef struct refcount_struct {
+	atomic_t refs;
+} refcount_t;
+
+struct sockaddr_un {
+	unsigned short sun_family;
+};
+
+struct unix_address {
+	refcount_t refcnt;
+	int len;
+	struct sockaddr_un name[0];
+};
+
+struct unix_sock {
+	struct unix_address *addr;
+	struct path path;
+	struct sock *peer;
+};
+
+struct pt_regs___x86 {
+	unsigned long di, si, dx, r10, orig_ax;
+};
+
+struct pt_regs___arm64 {
+	__u64 orig_x0;
+	__s32 syscallno;
 };
 
 struct socket {

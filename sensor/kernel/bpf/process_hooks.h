@@ -6,9 +6,8 @@
 #ifndef STRAYFLOW_KERNEL_BPF_PROCESS_HOOKS_H
 #define STRAYFLOW_KERNEL_BPF_PROCESS_HOOKS_H
 
+#include "kernel/bpf/agent_mark.h"
 #include "kernel/bpf/describe.h"
-
-#define MAX_CGROUP_DEPTH 256
 
 /* What user space was last told of a process. */
 struct summary {
@@ -27,32 +26,6 @@ struct {
 	__type(value, struct summary);
 } described SEC(".maps");
 
-struct cgroup_search {
-	struct cgroup *at;
-	__u64 id;
-};
-
-static long step_to_watched(__u32 step, struct cgroup_search *search)
-{
-	struct cgroup *at = search->at;
-
-	if (!at || BPF_CORE_READ(at, kn, id) == search->id)
-		return 1;
-	search->at = BPF_CORE_READ(at, self.parent, cgroup);
-	return 0;
-}
-
-static __noinline bool is_watched(struct task_struct *task)
-{
-	struct shared_state *state = shared_state();
-
-	if (!state || !state->cgroup)
-		return true;
-	struct cgroup_search search = { cgroup_of(task), state->cgroup };
-	bpf_loop(MAX_CGROUP_DEPTH, step_to_watched, &search, 0);
-	return search.at;
-}
-
 static __always_inline struct summary summarise(struct task_struct *task)
 {
 	return (struct summary){
@@ -62,16 +35,6 @@ static __always_inline struct summary summarise(struct task_struct *task)
 		.pid = visible_pid(task),
 		.has_arguments = task == current_task(),
 	};
-}
-
-/*
- * current_key() and the next function run at every connect, so they read memory without a helper.
- */
-static __always_inline struct process_key current_key(void)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-
-	return (struct process_key){ task->group_leader->start_boottime, (__u32)task->tgid };
 }
 
 /* What user space was told of the current process, or NULL unless all of it still holds. */
@@ -136,11 +99,14 @@ int BPF_PROG(on_fork, struct task_struct *forker, struct task_struct *child)
 {
 	struct task_struct *parent = current_task();
 
-	if (child->pid != child->tgid || !is_watched(parent))
+	if (child->pid != child->tgid)
 		return 0;
-	struct task_record r = { .key = key_of(child),
-		                 .parent = key_of(parent),
-		                 .pid = visible_pid(child) };
+	struct task_record r = { .key = key_of(child), .parent = current_key() };
+	if (!agent_mark_inherit(&r.parent, &r.key))
+		count_lost();
+	if (!is_watched(parent))
+		return 0;
+	r.pid = visible_pid(child);
 	struct summary inherited = summarise(parent);
 
 	inherited.pid = r.pid;
@@ -158,6 +124,7 @@ int on_exit(void *context)
 	if (BPF_CORE_READ(task, signal, live.counter)) /* other threads remain */
 		return 0;
 	struct task_record r = { .key = key_of(task) };
+	bpf_map_delete_elem(&agent_marks, &r.key);
 	if (bpf_map_delete_elem(&described, &r.key) == 0 || is_watched(task))
 		send_record(NULL, &r.head, RECORD_EXIT, sizeof(r));
 	return 0;

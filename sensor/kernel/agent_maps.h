@@ -1,0 +1,30 @@
+/*
+ * The maps of bpf/agent_mark.h, of which a process has one set. They are made before the
+ * privileged process starts, so that it holds them too. The sensor gives them to its eBPF objects
+ * and then lets go of them: from there on it can neither mark a process nor forge an open.
+ */
+#ifndef STRAYFLOW_KERNEL_AGENT_MAPS_H
+#define STRAYFLOW_KERNEL_AGENT_MAPS_H
+
+#include <stdbool.h>
+
+#include "kernel/bpf/agent_records.h"
+
+struct bpf_object;
+
+/* Without them, as when this fails, each object gets maps of its own. */
+int agent_maps_create(void);
+bool agent_maps_exist(void);
+bool agent_maps_hold(int fd); /* whether the descriptor is one of theirs */
+void agent_maps_close(void);
+
+/* Loads an object that includes bpf/agent_mark.h, which is left with no descriptor of these maps. */
+int agent_maps_load(struct bpf_object *object);
+
+/* The rest is for the privileged process. A process that has a mark keeps it. */
+int agent_maps_mark(const struct process_key *process, const struct process_key *agent);
+void agent_maps_unmark(const struct process_key *process);
+/* False unless the process has opened the file for reading, and has belonged to an agent. */
+bool agent_maps_find_open(const struct open_key *key, struct open_facts *out);
+
+#endif
