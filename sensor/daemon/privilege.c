@@ -15,6 +15,7 @@
 #include "daemon/privilege_state.h"
 #include "detect/rulefile.h"
 #include "detect/rules.h"
+#include "kernel/agent_maps.h"
 #include "privsep/privsep_files.h"
 #include "privsep/safe_path.h"
 #include "privsep/syscall_filter.h"
@@ -134,15 +135,16 @@ static int forbid_gains(void)
 	return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ? -errno : 0;
 }
 
-/* The child closes all but its socket and stderr, so it keeps no hook, lock or pipe alive. */
+/* The child closes all but its socket, the maps and stderr, so it keeps no lock or pipe alive. */
 static int confine_privileged(const struct monitor *m, int socket)
 {
-	const unsigned first = STDERR_FILENO + 1;
+	int last = socket > agent_maps_last_fd() ? socket : agent_maps_last_fd();
 
 	prctl(PR_SET_NAME, "strayflow-priv");
-	if ((unsigned)socket > first)
-		close_range(first, (unsigned)socket - 1, 0);
-	close_range((unsigned)socket + 1, UINT_MAX, 0);
+	for (int fd = STDERR_FILENO + 1; fd < last; fd++)
+		if (fd != socket && !agent_maps_hold(fd))
+			close(fd);
+	close_range((unsigned)last + 1, UINT_MAX, 0);
 	if (socket > STDERR_FILENO) {
 		dup2(STDERR_FILENO, STDIN_FILENO);
 		dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -181,6 +183,9 @@ static int start_privileged(const struct config *config, struct error *error)
 	if (!thread_capabilities())
 		return 0;
 	grant(&m, config);
+	/* If this fails, so will the eBPF programs, and their source says why. */
+	if (m.features & PRIVILEGE_PROCESSES)
+		agent_maps_create();
 	int err = m.grants.paths.failed ? error_no_memory(error) : fork_privileged(&m, error);
 	grants_free(&m.grants);
 	return err;
@@ -258,8 +263,8 @@ int privilege_begin(const struct config *config, struct error *error)
 
 int privilege_drop(struct error *error)
 {
+	agent_maps_close();
 	int err = thread_keep_capabilities(0);
-
 	if (err)
 		return error_set(error, err, "cannot give up capabilities: %s", strerror(-err));
 	if ((err = syscall_filter_enter(SANDBOX_SENSOR, "")))

@@ -1,6 +1,7 @@
 #include "daemon/privilege_handlers.h"
 
 #include "privsep/file_handlers.h"
+#include "source/process/agent_requests.h"
 #include "source/process/inspect.h"
 #include "source/process/memory_scan.h"
 #include "source/tls/libssl_handlers.h"
@@ -16,6 +17,8 @@ const struct monitor_row privilege_handlers[] = {
 	{ &inspect_facts_handler, PRIVILEGE_PROCESSES },
 	{ &inspect_list_handler, PRIVILEGE_PROCESSES },
 	{ &memory_scan_handler, PRIVILEGE_PROCESSES },
+	{ &agent_mark_handler, PRIVILEGE_PROCESSES },
+	{ &agent_file_handler, PRIVILEGE_PROCESSES },
 	{ &libssl_list_handler, PRIVILEGE_PROCESSES | PRIVILEGE_TLS },
 	{ &libssl_copy_handler, PRIVILEGE_PROCESSES | PRIVILEGE_TLS },
 	{ &libssl_probe_handler, PRIVILEGE_PROCESSES | PRIVILEGE_TLS },

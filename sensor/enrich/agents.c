@@ -211,6 +211,14 @@ static void remember(struct lru *members, const struct relative *r, const struct
 		store(members, pid_key(&r->facts), agent);
 }
 
+/* An agent is first seen at its first import, and a later one may name it better. */
+static bool has_imported_since(const struct relative *r, const struct agent *known)
+{
+	return r->facts.evidence.len && bytes_equal(r->guid, known->texts[ID]) &&
+	       !bytes_equal(known->texts[EVIDENCE], BYTES("declared")) &&
+	       !bytes_equal(known->texts[EVIDENCE], r->facts.evidence);
+}
+
 /*
  * The agent is the furthest ancestor that is one, so that workers, tools and MCP servers share
  * its id. A process that was once a member stays one, through exec and its parent's exit.
@@ -228,6 +236,11 @@ bool agents_identify(struct lru *members, const struct knowledge *k, struct even
 		if (recall(members, &line[i], &agent, &e->arena)) {
 			found = true;
 			unknown = i;
+			if (!i && has_imported_since(&line[i], &agent)) {
+				agent.texts[FRAMEWORK] = line[i].facts.framework;
+				agent.texts[EVIDENCE] = line[i].facts.evidence;
+				unknown = 1;
+			}
 			break;
 		}
 		if (is_agent(k, &line[i], &candidate, &e->arena)) {

@@ -85,6 +85,8 @@ static const struct table_def tables[] = {
 	{ TABLE(services, service), {
 		TEXT("kind", service, kind), PLACES(service), GLOBS("framework", service, frameworks),
 		GLOBS("command_line", service, command_lines), GLOBS("requests", service, requests) } },
+	{ TABLE(secret_files, secret_file), {
+		GLOBS("paths", secret_file, paths), GLOBS("except", secret_file, exceptions) } },
 	{ TABLE(boilerplate, boilerplate), { TEXT("text", boilerplate, text) } },
 };
 /* clang-format on */
@@ -217,9 +219,9 @@ static struct service_kind *kind_defined_by(const struct knowledge *k, const cha
 
 bool knowledge_has_table(const struct knowledge *k, const char *name)
 {
-	return strcmp(name, "metadata_endpoints") == 0 || strcmp(name, "internal_networks") == 0 ||
-	       strcmp(name, "destinations") == 0 || strcmp(name, "resolvers") == 0 ||
-	       kind_defined_by(k, name);
+	return strcmp(name, "metadata_endpoints") == 0 || strcmp(name, "secret_files") == 0 ||
+	       strcmp(name, "internal_networks") == 0 || strcmp(name, "destinations") == 0 ||
+	       strcmp(name, "resolvers") == 0 || kind_defined_by(k, name);
 }
 
 static int apply_define(struct knowledge *k, const struct define *d, struct error *error)
@@ -229,6 +231,9 @@ static int apply_define(struct knowledge *k, const struct define *d, struct erro
 
 	if (!knowledge_has_table(k, d->name))
 		return 0;
+	if (strcmp(d->name, "secret_files") == 0)
+		return read_globs(&k->secret_files.rows[k->secret_files.count++].paths, d->values,
+		                  &k->arena, error);
 	int err = read_places(&places, d->values, &k->arena, error);
 	if (err)
 		return error_set(error, err == -EINVAL ? KNOWLEDGE_BAD_DEFINE : err,

@@ -76,6 +76,10 @@ struct service {
 	struct globs frameworks, command_lines, requests;
 };
 
+struct secret_file {
+	struct globs paths, exceptions;
+};
+
 struct boilerplate {
 	struct bytes text;
 };
@@ -105,6 +109,7 @@ struct knowledge {
 	ROWS(model_provider) model_providers;
 	ROWS(system_socket) system_sockets;
 	ROWS(resolver) resolvers;
+	ROWS(secret_file) secret_files;
 	ROWS(boilerplate) boilerplate;
 	struct arena arena;
 };

@@ -1,4 +1,4 @@
-/* What the probes on a TLS library hand to the reader of its sessions. */
+/* Streams that no packet shows: the inside of TLS sessions, and Unix sockets. */
 #ifndef STRAYFLOW_EVENT_PLAINTEXT_H
 #define STRAYFLOW_EVENT_PLAINTEXT_H
 
@@ -7,8 +7,9 @@
 enum plaintext_kind {
 	PLAINTEXT_WRITTEN, /* by the process */
 	PLAINTEXT_READ,
-	PLAINTEXT_END,  /* of the session */
-	PLAINTEXT_EXIT, /* of the process, and so of all its sessions */
+	PLAINTEXT_CONNECT, /* to a Unix socket */
+	PLAINTEXT_END,     /* of the session */
+	PLAINTEXT_EXIT,    /* of the process, and so of all its sessions */
 };
 
 /* Borrowed for the length of a call. */
@@ -22,6 +23,8 @@ struct plaintext_piece {
 	bool midway; /* the session may have carried data before offset 0 */
 	bool tied;   /* the two ends are known */
 	struct endpoint local, remote;
+	struct bytes socket_path; /* of a Unix socket's server */
+	int error;                /* of PLAINTEXT_CONNECT: an errno, or 0 */
 };
 
 #endif

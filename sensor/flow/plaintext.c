@@ -18,9 +18,10 @@ enum {
 
 enum {
 	SESSIONS,
-	UNTIED,
 	EVICTED,
-	GAPS
+	GAPS,
+	UNTIED,
+	BYTES_LOST = UNTIED /* Unix sockets have this one instead */
 };
 
 static const struct counter_def counter_defs[] = {
@@ -30,6 +31,15 @@ static const struct counter_def counter_defs[] = {
 	[EVICTED] = { "tls_sessions_evicted", COUNTER_LOSS,
 	              "TLS sessions forgotten at a cap, or for want of memory" },
 	[GAPS] = { "tls_gaps", COUNTER_TOTAL, "gaps in the plaintext of TLS sessions" },
+};
+
+static const struct counter_def unix_counter_defs[] = {
+	[SESSIONS] = { "unix_connections", COUNTER_TOTAL, "agents' connections to Unix sockets" },
+	[EVICTED] = { "unix_connections_evicted", COUNTER_LOSS,
+	              "connections to Unix sockets forgotten at a cap, or for want of memory" },
+	[GAPS] = { "unix_gaps", COUNTER_TOTAL, "gaps in the streams of Unix sockets" },
+	[BYTES_LOST] = { "unix_bytes_lost", COUNTER_LOSS,
+	                 "bytes on Unix sockets that were not copied" },
 };
 
 struct session {
@@ -43,9 +53,12 @@ struct session {
 	size_t held;
 	struct process *process;
 	struct conversation conversation;
+	size_t path_size;
+	uint8_t path[]; /* of a Unix socket */
 };
 
 struct plaintext {
+	bool is_unix;
 	struct event_sink events;
 	struct counter *counters;
 	struct table sessions;
@@ -59,24 +72,34 @@ static struct session *session_of(struct table_node *node)
 	return CONTAINER_OF(node, struct session, node);
 }
 
-static struct event *begin_message(struct conversation *c, enum event_action action,
-                                   enum side asker, const struct first_message *message)
+static struct event *begin_event(struct session *s, enum event_action action, int64_t time)
 {
-	struct session *s = CONTAINER_OF(c, struct session, conversation);
+	const struct conversation *c = &s->conversation;
 	struct event *e = &s->all->event;
 	bool outbound = c->client == LOCAL;
 
-	if (action != ACTION_HTTP || asker != SIDE_CLIENT)
-		return NULL;
-	event_begin(e, action, c->mark.time, c->mark.origin);
+	event_begin(e, action, time, (struct origin){ 0 });
 	event_set_process(e, s->process, ATTRIBUTION_EBPF);
 	if (s->tied)
 		event_set_flow(e, TRANSPORT_TCP, &s->ends[c->client], &s->ends[!c->client]);
 	event_set_number(e, FIELD_INITIATED, outbound);
 	event_set_text(e, FIELD_NETWORK_DIRECTION, outbound ? BYTES("egress") : BYTES("ingress"));
-	event_set_number(e, FIELD_INSIDE_TLS, true);
-	(void)message;
+	if (s->all->is_unix) {
+		event_set_text(e, FIELD_NETWORK_TRANSPORT, BYTES("unix"));
+		event_set_text(e, FIELD_SOCKET_PATH, bytes_make(s->path, s->path_size));
+	} else {
+		event_set_number(e, FIELD_INSIDE_TLS, true);
+	}
 	return e;
+}
+
+static struct event *begin_message(struct conversation *c, enum event_action action,
+                                   enum side asker, const struct first_message *message)
+{
+	(void)message;
+	if (action != ACTION_HTTP || asker != SIDE_CLIENT)
+		return NULL;
+	return begin_event(CONTAINER_OF(c, struct session, conversation), action, c->mark.time);
 }
 
 /* The HTTP parser assumes cleartext: this corrects the URL's scheme, and fills in the server. */
@@ -102,7 +125,7 @@ static void emit(struct conversation *c, struct event *e)
 {
 	const struct session *s = CONTAINER_OF(c, struct session, conversation);
 
-	if (e->stage == STAGE_REQUEST)
+	if (e->stage == STAGE_REQUEST && !s->all->is_unix)
 		describe_server(e);
 	e->process = s->process;
 	s->all->events.emit(s->all->events.context, e);
@@ -118,14 +141,17 @@ static void ignore_name(struct conversation *c, struct bytes name, const struct 
 
 static const struct conversation_ops ops = { begin_message, emit, ignore_name, NULL };
 
-int plaintext_open(struct plaintext **out, struct event_sink events, struct counters *counters)
+static int open_for(struct plaintext **out, bool is_unix, struct event_sink events,
+                    struct counters *counters)
 {
 	struct plaintext *p = calloc(1, sizeof(*p));
 
 	if (!p)
 		return -ENOMEM;
 	p->events = events;
-	p->counters = counters_register(counters, counter_defs, COUNT_OF(counter_defs));
+	p->is_unix = is_unix;
+	p->counters = counters_register(counters, is_unix ? unix_counter_defs : counter_defs,
+	                                COUNT_OF(counter_defs));
 	if (!p->counters || table_init(&p->sessions, PLAINTEXT_MAX_SESSIONS) ||
 	    conversations_init(&p->conversations, &ops, counters)) {
 		plaintext_close(p);
@@ -135,11 +161,22 @@ int plaintext_open(struct plaintext **out, struct event_sink events, struct coun
 	return 0;
 }
 
+int plaintext_open(struct plaintext **out, struct event_sink events, struct counters *counters)
+{
+	return open_for(out, false, events, counters);
+}
+
+int plaintext_open_unix(struct plaintext **out, struct event_sink events, struct counters *counters)
+{
+	return open_for(out, true, events, counters);
+}
+
 static void free_session(struct table_node *node)
 {
 	struct session *s = session_of(node);
 
 	dissect_release(&s->conversation);
+	conversation_unwatch(&s->conversation);
 	process_release(s->process);
 	free(s);
 }
@@ -173,6 +210,7 @@ static void end_session(struct plaintext *p, struct session *s)
 static void evict(struct plaintext *p, struct session *s)
 {
 	counter_add(&p->counters[EVICTED], 1);
+	conversation_gap(&s->conversation, SIDE_CLIENT, GAP_EVICTED);
 	end_session(p, s);
 }
 
@@ -190,11 +228,21 @@ static struct session *find_session(const struct plaintext *p, uint64_t id)
 	return NULL;
 }
 
+static void report_connection(struct session *s, const struct plaintext_piece *piece)
+{
+	struct event *e = begin_event(s, ACTION_CONNECTION, piece->time);
+
+	event_set_text(e, FIELD_CONNECTION_STATE,
+	               piece->error ? BYTES("refused") : BYTES("established"));
+	s->all->events.emit(s->all->events.context, e);
+	conversation_watch(&s->conversation, e);
+}
+
 static struct session *new_session(struct plaintext *p, const struct plaintext_piece *piece)
 {
 	if (table_full(&p->sessions))
 		evict(p, session_of(p->sessions.oldest));
-	struct session *s = malloc(sizeof(*s));
+	struct session *s = malloc(sizeof(*s) + piece->socket_path.len);
 	if (!s) {
 		counter_add(&p->counters[EVICTED], 1);
 		return NULL;
@@ -202,6 +250,9 @@ static struct session *new_session(struct plaintext *p, const struct plaintext_p
 	*s = (struct session){
 		.all = p,
 		.id = piece->session,
+		.last_time = piece->time,
+		.process = process_hold(piece->process),
+		.path_size = piece->socket_path.len,
 		.ends = { [LOCAL] = piece->local, [REMOTE] = piece->remote },
 		.conversation = { .shared = &p->conversations, .transport = TRANSPORT_TCP },
 	};
@@ -209,7 +260,14 @@ static struct session *new_session(struct plaintext *p, const struct plaintext_p
 		dissect_gap(&s->conversation, LOCAL, 0);
 	table_insert(&p->sessions, &s->node, hash_of(p, s->id));
 	counter_add(&p->counters[SESSIONS], 1);
-	counter_add(&p->counters[UNTIED], !piece->tied);
+	if (p->is_unix) {
+		memcpy(s->path, piece->socket_path.p, s->path_size);
+		s->conversation.client = LOCAL;
+		s->conversation.roles_certain = true;
+		report_connection(s, piece);
+	} else {
+		counter_add(&p->counters[UNTIED], !piece->tied);
+	}
 	return s;
 }
 
@@ -237,10 +295,17 @@ static void take_data(struct plaintext *p, struct session *s, const struct plain
 	table_touch(&p->sessions, &s->node);
 	if (piece->offset > s->offsets[end]) {
 		counter_add(&p->counters[GAPS], 1);
+		if (p->is_unix)
+			counter_add(&p->counters[BYTES_LOST], piece->offset - s->offsets[end]);
 		dissect_gap(c, end, piece->offset - s->offsets[end]);
 	}
-	s->offsets[end] = piece->offset + piece->data.len;
-	dissect_data(c, end, piece->data, &(struct mark){ .time = piece->time });
+	/* What a process peeks at in a socket comes again when it reads it. */
+	size_t seen =
+		p->is_unix && piece->offset < s->offsets[end] ? s->offsets[end] - piece->offset : 0;
+	struct bytes data = bytes_after(piece->data, seen);
+	s->offsets[end] = piece->offset + seen + data.len;
+	if (data.len)
+		dissect_data(c, end, data, &(struct mark){ .time = piece->time });
 	p->held -= s->held;
 	s->held = dissect_held(c);
 	p->held += s->held;
@@ -263,12 +328,17 @@ void plaintext_take(struct plaintext *p, const struct plaintext_piece *piece)
 		return;
 	}
 	struct session *s = find_session(p, piece->session);
-	if (piece->kind == PLAINTEXT_END) {
-		if (s)
-			end_session(p, s);
-	} else if (s || (s = new_session(p, piece))) {
-		take_data(p, s, piece);
+	if (s && (piece->kind == PLAINTEXT_END || piece->kind == PLAINTEXT_CONNECT)) {
+		end_session(p, s);
+		s = NULL;
 	}
+	if (piece->kind == PLAINTEXT_END || (!s && p->is_unix && !piece->socket_path.len) ||
+	    (!s && !(s = new_session(p, piece))))
+		return;
+	if (piece->error)
+		end_session(p, s);
+	else if (piece->kind != PLAINTEXT_CONNECT)
+		take_data(p, s, piece);
 }
 
 void plaintext_advance(struct plaintext *p, int64_t now)

@@ -1,4 +1,5 @@
-/* The plaintext of TLS sessions in; http events out. Feed it in order of time. Not thread-safe. */
+/* The streams of TLS sessions or Unix sockets in; events out. Feed it in order of time. Not
+ * thread-safe. */
 #ifndef STRAYFLOW_FLOW_PLAINTEXT_H
 #define STRAYFLOW_FLOW_PLAINTEXT_H
 
@@ -12,6 +13,10 @@
 struct plaintext;
 
 int plaintext_open(struct plaintext **out, struct event_sink events, struct counters *counters);
+/* Each session is a client's, and makes a connection event too. A piece with no data tells an
+ * offset. */
+int plaintext_open_unix(struct plaintext **out, struct event_sink events,
+                        struct counters *counters);
 /* Makes no events: call plaintext_finish() first. Accepts NULL. */
 void plaintext_close(struct plaintext *p);
 

@@ -54,7 +54,8 @@ static const uint8_t call_kinds[SYSTEM_CALLS] = {
 	[SYS_sendfile] = CALL_SEND_FILE,
 	[SYS_splice] = CALL_SPLICE,
 #else
-	CALL_IGNORED /* and the program, which knows no other processor's registers, does not load */
+	CALL_IGNORED /* and the program, which knows no other processor's registers, does not load
+	              */
 #endif
 };
 
@@ -79,8 +80,9 @@ static int load(struct agent_hooks *h)
 		agent_object, (uintptr_t)agent_object_end - (uintptr_t)agent_object, &options);
 	if (!h->object)
 		return -errno;
-	int err = bpf_map__set_initial_value(bpf_object__find_map_by_name(h->object, ".rodata.calls"),
-	                                     call_kinds, sizeof(call_kinds));
+	int err =
+		bpf_map__set_initial_value(bpf_object__find_map_by_name(h->object, ".rodata.calls"),
+	                                   call_kinds, sizeof(call_kinds));
 	return err ? err : agent_maps_load(h->object);
 }
 

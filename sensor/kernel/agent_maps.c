@@ -42,9 +42,9 @@ int agent_maps_create(void)
 	return 0;
 }
 
-bool agent_maps_exist(void)
+int agent_maps_last_fd(void)
 {
-	return fds[MARKS] >= 0;
+	return fds[MARKS] > fds[OPENS] ? fds[MARKS] : fds[OPENS];
 }
 
 bool agent_maps_hold(int fd)
@@ -76,7 +76,7 @@ int agent_maps_load(struct bpf_object *object)
 {
 	int err = 0;
 
-	for (int i = 0; !err && i < MAP_COUNT && agent_maps_exist(); i++)
+	for (int i = 0; !err && i < MAP_COUNT && fds[i] >= 0; i++)
 		err = bpf_map__reuse_fd(bpf_object__find_map_by_name(object, maps[i].name), fds[i]);
 	if (!err)
 		err = bpf_object__load(object);

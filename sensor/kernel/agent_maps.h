@@ -14,11 +14,12 @@ struct bpf_object;
 
 /* Without them, as when this fails, each object gets maps of its own. */
 int agent_maps_create(void);
-bool agent_maps_exist(void);
+int agent_maps_last_fd(void); /* the highest of their descriptors, or -1 */
 bool agent_maps_hold(int fd); /* whether the descriptor is one of theirs */
 void agent_maps_close(void);
 
-/* Loads an object that includes bpf/agent_mark.h, which is left with no descriptor of these maps. */
+/* Loads an object that includes bpf/agent_mark.h, which is left with no descriptor of these maps.
+ */
 int agent_maps_load(struct bpf_object *object);
 
 /* The rest is for the privileged process. A process that has a mark keeps it. */

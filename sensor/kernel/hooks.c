@@ -91,7 +91,7 @@ static int load(struct hooks *h, struct error *error)
 	h->described_fd = bpf_object__find_map_fd_by_name(h->object, "described");
 
 	err = kernel_ring_open(&h->ring, h->ring_fd, RING_SIZE,
-	                           sizeof(struct process_record) + PROCESS_TEXT_MAX);
+	                       sizeof(struct process_record) + PROCESS_TEXT_MAX);
 	return err ? fail(error, -err, "map the eBPF ring buffer") : 0;
 }
 
@@ -229,7 +229,7 @@ int hooks_scan(struct hooks *h, enum hooks_scan what, struct buffer *out)
 int hooks_watch_imports(struct hooks *h, const uint64_t *packages, size_t count)
 {
 	int err = key_set_replace(bpf_object__find_map_fd_by_name(h->object, "packages"), packages,
-	                       count);
+	                          count);
 
 	if (err || !count || h->import_link)
 		return err;

@@ -11,6 +11,7 @@
 
 #include "cmd/doctor/own_cgroup.h"
 #include "daemon/privilege.h"
+#include "kernel/agent_hooks.h"
 #include "kernel/cgroup.h"
 #include "kernel/tap.h"
 #include "source/capture/live.h"
@@ -142,6 +143,25 @@ static void check_tap(struct doctor *d, const char *cgroup)
 	tap_close(tap);
 }
 
+static void check_agent_hooks(struct doctor *d, const char *cgroup)
+{
+	struct agent_hooks *hooks = NULL;
+	struct error error;
+
+	if (agent_hooks_open(&hooks, cgroup, &error)) {
+		doctor_say(d, VERDICT_WARN,
+		           "agents' credential files, environments and Unix sockets are not "
+		           "watched: %s",
+		           error.text);
+		doctor_fix("use Linux 6.1 or later, on x86-64 or arm64");
+	} else {
+		doctor_say(d, VERDICT_OK,
+		           "the hook on agents' credential files, environments and Unix sockets "
+		           "attaches");
+	}
+	agent_hooks_close(hooks);
+}
+
 static void explain_no_hooks(struct doctor *d, int err, const struct error *error)
 {
 	doctor_say(d, d->config->sensor.attribution == PROC_EBPF ? VERDICT_FAIL : VERDICT_WARN,
@@ -167,6 +187,7 @@ static void check_hooks(struct doctor *d, const char *cgroup)
 		doctor_say(d, VERDICT_OK,
 		           "the eBPF hooks load and attach: flows get their process");
 		check_tap(d, cgroup);
+		check_agent_hooks(d, cgroup);
 		return;
 	}
 	if (err)

@@ -69,7 +69,8 @@ static int open_source(void **out, struct sensor *sensor, struct error *error)
 		return 0;
 	}
 	struct agent_source *s = *out = calloc(1, sizeof(*s));
-	if (!s || plaintext_open_unix(&s->sockets, pipeline_sink(sensor->pipeline), sensor->counters))
+	if (!s ||
+	    plaintext_open_unix(&s->sockets, pipeline_sink(sensor->pipeline), sensor->counters))
 		return error_no_memory(error);
 	s->sensor = sensor;
 

@@ -21,7 +21,8 @@ struct user_vector {
 	__u64 address, size;
 };
 
-/* A copy out of the process's memory. It lives in the draft, where the verifier does not follow it. */
+/* A copy out of the process's memory. It lives in the draft, where the verifier does not follow it.
+ */
 struct copy {
 	struct user_vector from;
 	__u64 next_vector; /* its address, or 0 */

@@ -108,8 +108,8 @@ static __always_inline void send_open(struct draft *d, struct file *file)
 {
 	struct agent_record *r = record_in(d);
 	struct draft *context = d;
-	char *mount = (char *)BPF_CORE_READ(file, f_path.mnt) -
-	              bpf_core_field_offset(struct mount, mnt);
+	char *mount =
+		(char *)BPF_CORE_READ(file, f_path.mnt) - bpf_core_field_offset(struct mount, mnt);
 
 	d->state = NAME_HASH_START;
 	bpf_loop(d->used - sizeof(*r), hash_character, &context, 0);
@@ -193,6 +193,7 @@ __noinline int report_environment(const struct call *call)
 	__u64 start = BPF_CORE_READ(mm, env_start), size = BPF_CORE_READ(mm, env_end) - start;
 	if (size > AGENT_CALL_MAX)
 		count_lost();
+	record_in(d)->total = size;
 	send_data(d, start, false, size);
 	release_draft(d);
 	return 0;

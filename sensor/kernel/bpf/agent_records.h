@@ -19,7 +19,8 @@ struct agent_mark {
 	__u64 environment_told;   /* 1 + its count of execs when its environment was sent, or 0 */
 };
 
-/* That a process has opened a file. With no inode: that the process belongs or belonged to an agent. */
+/* That a process has opened a file. With no inode: that the process belongs or belonged to an
+ * agent. */
 struct open_key {
 	struct process_key opener;
 	__u64 device, inode;
@@ -74,7 +75,8 @@ struct agent_record {
 	struct process_key agent; /* all zeroes if the process is no agent yet */
 	__u64 device, inode;      /* of the file or socket */
 	__u64 changed;            /* the file's ctime */
-	/* Of the data, in its stream. A socket's record without data tells how far the stream got. */
+	/* Of the data, in its stream. A socket's record without data tells how far the stream got.
+	 */
 	__u64 offset;
 	__u64 total; /* the size of the file or environment */
 	__u32 fd;

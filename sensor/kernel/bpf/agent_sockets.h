@@ -9,7 +9,7 @@
 
 #define AF_UNIX 1
 #define MSG_PEEK 2
-#define FAMILY_SIZE 2       /* what precedes the name in struct sockaddr_un */
+#define FAMILY_SIZE 2         /* what precedes the name in struct sockaddr_un */
 #define MESSAGE_VECTORS_AT 16 /* msg_iov in struct msghdr */
 
 struct stream {
@@ -177,7 +177,8 @@ static __always_inline __u64 data_of(const struct call *call, bool *in_vectors)
 
 	*in_vectors = in_message || kind == CALL_READ_VECTOR || kind == CALL_WRITE_VECTOR;
 	if (in_message)
-		bpf_probe_read_user(&address, sizeof(address), (char *)address + MESSAGE_VECTORS_AT);
+		bpf_probe_read_user(&address, sizeof(address),
+		                    (char *)address + MESSAGE_VECTORS_AT);
 	return *in_vectors || kind == CALL_READ || kind == CALL_RECEIVE || kind == CALL_WRITE
 	               ? address
 	               : 0;

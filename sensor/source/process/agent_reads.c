@@ -90,7 +90,8 @@ static void emit(struct agent_reads *t, const struct agent_act *act, struct byte
 
 	event_begin(e, ACTION_READ, act->time, (struct origin){ 0 });
 	event_set_process(e, act->process, ATTRIBUTION_EBPF);
-	event_set_text(e, FIELD_READ_FROM, arena_join(&e->arena, (struct bytes[]){ scheme, name }, 2));
+	event_set_text(e, FIELD_READ_FROM,
+	               arena_join(&e->arena, (struct bytes[]){ scheme, name }, 2));
 	e->payload = payload;
 	t->events.emit(t->events.context, e);
 }
@@ -156,8 +157,8 @@ static void keep_early(struct agent_reads *t, const struct agent_record *r, stru
 		counter_add(&t->counters[EVICTED], 1);
 		return;
 	}
-	struct early_file *f =
-		lru_put(&t->early, bytes_make(&key, sizeof(key)), sizeof(*f) + listed.len + real.len);
+	struct early_file *f = lru_put(&t->early, bytes_make(&key, sizeof(key)),
+	                               sizeof(*f) + listed.len + real.len);
 	if (!f)
 		return;
 	*f = (struct early_file){ *r, false, listed.len, real.len };
@@ -179,7 +180,8 @@ static void give_early(struct agent_reads *t, const struct agent_act *act)
 static void on_open(struct agent_reads *t, const struct agent_act *act)
 {
 	struct bytes names = act->rest, real = act->paths[0];
-	struct bytes asked = secret_files_absolute(act->arena, act->paths[1], bytes_split(&names, 0));
+	struct bytes asked =
+		secret_files_absolute(act->arena, act->paths[1], bytes_split(&names, 0));
 	struct bytes listed = secret_files_match(&t->table, act->arena, real);
 
 	if (!listed.len && !bytes_equal(asked, real))
@@ -195,7 +197,8 @@ static void on_open(struct agent_reads *t, const struct agent_act *act)
 static void on_rename(struct agent_reads *t, const struct agent_act *act)
 {
 	struct bytes names = act->rest;
-	struct bytes from = secret_files_absolute(act->arena, act->paths[0], bytes_split(&names, 0));
+	struct bytes from =
+		secret_files_absolute(act->arena, act->paths[0], bytes_split(&names, 0));
 	struct bytes to = secret_files_absolute(act->arena, act->paths[1], bytes_split(&names, 0));
 
 	secret_files_note_alias(&t->table, act->arena, from, to);
@@ -248,7 +251,8 @@ static void on_environment(struct agent_reads *t, const struct agent_act *act)
 		buffer_add(&t->content, bytes_make(u->text, u->size));
 	buffer_add(&t->content, act->rest);
 	struct bytes rest = buffer_bytes(&t->content);
-	while (rest.len && (end >= r->total || rest.len > VARIABLE_MAX || bytes_find(rest, 0) < rest.len))
+	while (rest.len &&
+	       (end >= r->total || rest.len > VARIABLE_MAX || bytes_find(rest, 0) < rest.len))
 		give_variable(t, act, bytes_split(&rest, 0));
 	if (rest.len && (u = lru_put(&t->unended, key, sizeof(*u) + rest.len))) {
 		*u = (struct unended){ end, rest.len };

@@ -23,10 +23,10 @@ struct agent_reads {
 	struct event_sink events;
 	struct counter *counters;
 	struct secret_files table;
-	struct lru files;     /* credential files, by agent and inode */
-	struct lru given;     /* hashes of the variables and copied reads that each agent has had */
-	struct lru early;     /* credential files of processes that are no agents yet */
-	struct lru unended;   /* the last variable of an environment's piece, by process */
+	struct lru files;   /* credential files, by agent and inode */
+	struct lru given;   /* hashes of the variables and copied reads that each agent has had */
+	struct lru early;   /* credential files of processes that are no agents yet */
+	struct lru unended; /* the last variable of an environment's piece, by process */
 	struct buffer content;
 	struct event event;
 };

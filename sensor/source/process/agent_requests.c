@@ -163,11 +163,12 @@ int agent_request_file(const struct opened_file *file, struct buffer *out)
 	memcpy(&where, file, offsetof(struct opened_file, agent_pid) + sizeof(file->agent_pid));
 	buffer_clear(out);
 	do {
-		err = privsep_ask((struct privsep_request){ .handler = &agent_file_handler,
-		                                            .numbers = { out->len },
-		                                            .text = file->path,
-		                                            .more = bytes_make(&where, sizeof(where)) },
-		                  &reply);
+		err = privsep_ask(
+			(struct privsep_request){ .handler = &agent_file_handler,
+		                                  .numbers = { out->len },
+		                                  .text = file->path,
+		                                  .more = bytes_make(&where, sizeof(where)) },
+			&reply);
 		if (!err)
 			buffer_add(out, buffer_bytes(&reply.data));
 	} while (!err && !out->failed && reply.data.len == PART_SIZE && out->len < SECRET_FILE_MAX);

@@ -20,7 +20,8 @@ enum {
 
 static const struct counter_def counter_defs[] = {
 	[RECORDS_LOST] = { "agent_records_lost", COUNTER_LOSS,
-	                   "records of agents' files, environments and Unix sockets that were lost" },
+	                   "records of agents' files, environments and Unix sockets that were "
+	                   "lost" },
 	[OWNERLESS] = { "agent_records_ownerless", COUNTER_TOTAL,
 	                "such records whose process was not known" },
 	[MARKS] = { "agent_marks", COUNTER_TOTAL, "processes marked as agents without an import" },
@@ -50,10 +51,11 @@ int agent_watch_open(struct agent_watch **out, const struct agent_watch_options 
 	w->options = *options;
 	w->processes = proc_processes(options->proc);
 	w->counters = counters_register(options->counters, counter_defs, COUNT_OF(counter_defs));
-	int err = !w->counters || lru_init(&w->first_processes, AGENTS_MAX, &w->counters[EVICTED]) ||
-	                          agent_reads_init(&w->reads, options->events, options->counters)
-	                  ? error_no_memory(error)
-	                  : agent_hooks_open(&w->hooks, options->cgroup, error);
+	int err =
+		!w->counters || lru_init(&w->first_processes, AGENTS_MAX, &w->counters[EVICTED]) ||
+				agent_reads_init(&w->reads, options->events, options->counters)
+			? error_no_memory(error)
+			: agent_hooks_open(&w->hooks, options->cgroup, error);
 	if (err)
 		agent_watch_close(w);
 	else
@@ -78,8 +80,9 @@ int agent_watch_set_files(struct agent_watch *w, const struct secret_file_row *r
 	int err = secret_files_set(&w->reads.table, rows, count);
 
 	return err ? err
-	           : agent_hooks_set_hints(w->hooks, hints,
-	                                   secret_files_hints(&w->reads.table, hints, NAME_HINTS_MAX));
+	           : agent_hooks_set_hints(
+			     w->hooks, hints,
+			     secret_files_hints(&w->reads.table, hints, NAME_HINTS_MAX));
 }
 
 static void mark(struct agent_watch *w, const struct process_entry *e)
@@ -189,8 +192,8 @@ static void take_record(struct agent_watch *w, struct bytes record, int64_t time
 		                 .arena = &w->arena };
 	arena_reset(&w->arena);
 	for (size_t i = 0; i < COUNT_OF(act.paths); i++)
-		act.paths[i] = process_tracker_join_path(&w->arena, cursor_take(&c, r->path_size[i]),
-		                                         r->path_state[i]);
+		act.paths[i] = process_tracker_join_path(
+			&w->arena, cursor_take(&c, r->path_size[i]), r->path_state[i]);
 	act.rest = cursor_take(&c, c.left);
 	agent_reads_take(&w->reads, &act);
 	if (r->head.kind == AGENT_CONNECTED || r->head.kind >= AGENT_SENT)

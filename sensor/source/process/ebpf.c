@@ -255,6 +255,7 @@ static void on_import(struct ebpf *b, const struct import_record *r)
 		hooks_forget(b->hooks, &r->key);
 		return;
 	}
+	e->marked = true;
 	processes_set_framework(processes, e,
 	                        frameworks_after_import(&b->context->frameworks, r->package,
 	                                                e->process->facts.framework));

@@ -7,8 +7,8 @@
 /* Matches no real count of execs, so that the next record replaces all that is known. */
 #define EXECS_UNKNOWN UINT64_MAX
 
-/* "c\0b\0a\0" is /a/b/c. One that lacks its first names starts with three dots. */
-static struct bytes join_path(struct arena *arena, struct bytes names, enum path_state state)
+struct bytes process_tracker_join_path(struct arena *arena, struct bytes names,
+                                       enum path_state state)
 {
 	if (state == PATH_UNKNOWN)
 		return bytes_make(NULL, 0);
@@ -49,7 +49,8 @@ static bool decode(struct arena *arena, struct bytes record, struct process_reco
 		.pid = r->task.pid, .has_uid = true, .uid = r->uid, .truncated = r->truncated
 	};
 	for (size_t i = 0; i < PATH_COUNT; i++)
-		*paths[i] = join_path(arena, cursor_take(&c, r->path_size[i]), r->path_state[i]);
+		*paths[i] = process_tracker_join_path(arena, cursor_take(&c, r->path_size[i]),
+		                                      r->path_state[i]);
 	facts->command_line = procfs_join_arguments(arena, cursor_take(&c, r->arguments_size));
 	return !c.bad;
 }
@@ -111,7 +112,12 @@ bool process_tracker_fork(struct process_tracker *t, const struct task_record *r
 	struct process_facts facts = parent->process->facts;
 	facts.pid = record->pid;
 	facts.parent = parent->process;
-	return processes_put(t->processes, &record->key, facts, parent->execs);
+	bool marked = parent->marked;
+	struct process_entry *child =
+		processes_put(t->processes, &record->key, facts, parent->execs);
+	if (child)
+		child->marked = marked;
+	return child;
 }
 
 struct scanned {

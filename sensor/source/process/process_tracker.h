@@ -13,6 +13,10 @@ struct process_tracker {
 	struct procfs_reader reader;
 };
 
+/* "c\0b\0a\0" is /a/b/c. One that lacks its first names starts with three dots. */
+struct bytes process_tracker_join_path(struct arena *arena, struct bytes names,
+                                       enum path_state state);
+
 /* From a RECORD_EXEC or RECORD_PROCESS. NULL if it is malformed or memory runs out. */
 struct process_entry *process_tracker_describe(struct process_tracker *t, struct bytes record);
 /* False if the parent is not known. */

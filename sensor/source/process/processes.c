@@ -119,8 +119,10 @@ struct process_entry *processes_put(struct processes *t, const struct process_ke
 	}
 	*e = (struct process_entry){ .key = *key, .process = process, .execs = execs };
 	struct process_entry *old = processes_find(t, &e->key);
+	e->marked = old && old->marked;
 	if (old)
 		remove_entry(t, old);
+	t->unasked++;
 	make_room(t, weight(process));
 	t->bytes += weight(process);
 	table_insert(&t->live, &e->node, hash_of(&t->live, &e->key));

@@ -20,6 +20,8 @@ struct process_entry {
 	struct process *process; /* replaced when it changes, never altered */
 	uint64_t execs;
 	bool dead;
+	bool marked;         /* the kernel has marked it for an import, its own or an ancestor's */
+	bool asked;          /* whether it is an agent in another way */
 	bool memory_scanned; /* procfs: its memory has been searched */
 };
 
@@ -28,6 +30,7 @@ struct processes {
 	/* The latest to exit: a record from another processor may still name them. */
 	struct table dead;
 	size_t bytes;
+	size_t unasked; /* at least as many as the live entries that are not `asked` */
 	struct counter *stats;
 	struct boot_clock clock;
 	struct users users;

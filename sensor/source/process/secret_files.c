@@ -24,16 +24,19 @@ void secret_files_free(struct secret_files *t)
 	arena_free(&t->arena);
 }
 
-static const struct bytes *copy_patterns(struct arena *arena, const struct bytes *from, size_t count)
+static const struct bytes *copy_patterns(struct arena *arena, const struct bytes *from,
+                                         size_t count)
 {
 	struct bytes *to = arena_array(arena, count + 1, sizeof(*to));
 
 	for (size_t i = 0; to && i < count; i++) {
-		struct bytes pattern = bytes_after(from[i], bytes_starts(from[i], BYTES("~/")) ? 2 : 0);
-		bool rooted = bytes_starts(pattern, BYTES("/")) || bytes_starts(pattern, BYTES("*"));
+		struct bytes pattern =
+			bytes_after(from[i], bytes_starts(from[i], BYTES("~/")) ? 2 : 0);
+		bool rooted =
+			bytes_starts(pattern, BYTES("/")) || bytes_starts(pattern, BYTES("*"));
 
-		to[i] = arena_join(arena, (struct bytes[]){ rooted ? BYTES("") : BYTES("*/"), pattern },
-		                   2);
+		to[i] = arena_join(
+			arena, (struct bytes[]){ rooted ? BYTES("") : BYTES("*/"), pattern }, 2);
 		if (!to[i].p)
 			return NULL;
 	}
@@ -48,7 +51,8 @@ int secret_files_set(struct secret_files *t, const struct secret_file_row *rows,
 	for (size_t i = 0; copy && i < count; i++) {
 		copy[i] = rows[i];
 		copy[i].paths = copy_patterns(&arena, rows[i].paths, rows[i].path_count);
-		copy[i].exceptions = copy_patterns(&arena, rows[i].exceptions, rows[i].exception_count);
+		copy[i].exceptions =
+			copy_patterns(&arena, rows[i].exceptions, rows[i].exception_count);
 		if (!copy[i].paths || !copy[i].exceptions)
 			copy = NULL;
 	}
@@ -89,7 +93,8 @@ size_t secret_files_hints(const struct secret_files *t, uint64_t *hints, size_t 
 			uint64_t hint = hint_of(name);
 
 			if (!hint && before)
-				hint = hint_of(bytes_basename(bytes_first(row->paths[i], before - 1)));
+				hint = hint_of(
+					bytes_basename(bytes_first(row->paths[i], before - 1)));
 			if (hint)
 				hints[count++] = hint;
 		}

@@ -17,7 +17,8 @@ struct secret_files {
 	struct secret_file_row *rows;
 	size_t count;
 	struct arena arena;
-	/* The former path of each new one. Those of other files cannot crowd out credential files'. */
+	/* The former path of each new one. Those of other files cannot crowd out credential files'.
+	 */
 	struct lru secret_aliases, other_aliases;
 };
 
