@@ -124,7 +124,8 @@ def test_unix_sockets_of_agents_alone_are_read(sandbox, start_daemon, request):
 import smolagents
 ask('alias'), ask('\\0hidden')
 socket.socket(socket.AF_UNIX).connect_ex('missing.sock')
-socket.socketpair()[0].send(b'x')
+pair = socket.socketpair()
+pair[0].send(b'x')
 own = socket.socket(socket.AF_UNIX)
 own.bind('own.sock'), own.listen()
 socket.socket(socket.AF_UNIX).connect('own.sock')
@@ -141,11 +142,10 @@ socket.socket(socket.AF_UNIX).connect('own.sock')
     assert daemon.stats["secret_files"] == daemon.stats["unix_bytes_lost"] == 0
 
 
-def test_a_declared_agent_is_marked_and_its_children_inherit(sandbox, start_daemon, product):
+def test_a_declared_agent_is_marked_and_its_children_inherit(sandbox, start_daemon):
     (sandbox.scratch / ".netrc").write_text(f"password {secret('netrc')}\n")
-    rules = product.write(
-        "agents.yml", "strayflow_knowledge: 1\nagents: [{name: own, command_line: '*read go*'}]\n"
-    )
+    rules = sandbox.scratch / "agents.yml"
+    rules.write_text("strayflow_knowledge: 1\nagents: [{name: own, command_line: '*read go*'}]\n")
     shell = sandbox.start("sh", "-c", "echo; read go; cat .netrc; cat .netrc; exit")
     shell.stdout.readline()
     daemon = start_daemon("--add-rules", rules, sandbox=sandbox)
