@@ -105,7 +105,7 @@ def test_every_thread_is_left_with_nothing(sandbox, start_daemon, roots):
     other = status(f"/proc/{pid}")
     assert int(other["CapPrm"], 16) == DAC_OVERRIDE | DAC_READ_SEARCH | SYS_PTRACE
     assert (other["NoNewPrivs"], other["Seccomp"]) == ("1", "2")
-    assert len(os.listdir(f"/proc/{pid}/fd")) == 4  # stderr thrice, and its socket
+    assert len(os.listdir(f"/proc/{pid}/fd")) == 6  # stderr thrice, its socket, two maps
     for name in ("r.pcapng", "alerts"):
         info = (roots / name).stat()
         assert (info.st_uid, stat.S_IMODE(info.st_mode)) == (0, 0o600)

@@ -55,7 +55,8 @@ class Handler(BaseHTTPRequestHandler):
         body = secret(str(self.server.server_address)).encode() if self.command == "GET" else b""
         self.send_response(200)
         self.end_headers()
-        self.wfile.write(body)
+        if body:
+            self.wfile.write(body)
 
     def do_POST(self):
         self.do_GET()

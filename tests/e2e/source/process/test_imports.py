@@ -77,7 +77,7 @@ class Host:
 
     def requests(self, count):
         def found():
-            events = self.daemon.documents.events("connection")
+            events = self.daemon.documents.events("connection").where("network.transport", "tcp")
             return events if len(events) >= count else None
 
         return self.daemon.wait_for(f"{count} connections", found)
@@ -203,7 +203,7 @@ def test_forks_and_tools_belong_to_the_agent(host):
     assert len({field(e, "strayflow.agent.id") for e in host.requests(3)}) == 1
 
 
-def test_exec_drops_the_import(host):
+def test_an_agent_stays_one_through_exec(host):
     host.watch()
     host.start(
         """
@@ -213,7 +213,7 @@ def test_exec_drops_the_import(host):
         connect()
         """
     )
-    assert host.agents(1) == [NO_AGENT]
+    assert host.agents(1) == [IMPORTED]
 
 
 @both_backends
