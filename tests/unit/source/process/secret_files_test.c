@@ -1,6 +1,12 @@
 /* The table of credential files, and what the privileged process refuses about agents. */
 #include "source/process/secret_files.h"
 
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
