@@ -87,7 +87,7 @@ static int load(struct agent_hooks *h)
 }
 
 /* Through epoll, the ring is readable only from a wake-up until it is empty. */
-static int map_memory(struct agent_hooks *h)
+static int map_memory(struct agent_hooks *h, uint64_t cgroup)
 {
 	void *shared = mmap(NULL, sizeof(*h->shared), PROT_READ | PROT_WRITE, MAP_SHARED,
 	                    map_fd(h, "shared"), 0);
@@ -95,6 +95,7 @@ static int map_memory(struct agent_hooks *h)
 	if (shared == MAP_FAILED)
 		return -errno;
 	h->shared = shared;
+	h->shared->cgroup = cgroup;
 	h->wake_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (h->wake_fd < 0 || epoll_ctl(h->wake_fd, EPOLL_CTL_ADD, map_fd(h, "ring"),
 	                                &(struct epoll_event){ .events = EPOLLIN }))
@@ -107,9 +108,8 @@ static int start(struct agent_hooks *h, const char *cgroup, struct error *error)
 	struct stat folder = { 0 }; /* a cgroup's id is the inode number of its folder */
 	int err = cgroup && stat(cgroup, &folder) ? -errno : load(h);
 
-	if (err || (err = map_memory(h)))
+	if (err || (err = map_memory(h, folder.st_ino)))
 		return error_set(error, err, "cannot load the eBPF program: %s", strerror(-err));
-	h->shared->cgroup = folder.st_ino;
 	h->link = bpf_program__attach(bpf_object__find_program_by_name(h->object, "on_return"));
 	return h->link ? 0 : error_set(error, -EIO, "cannot attach the eBPF hook sys_exit: %m");
 }
