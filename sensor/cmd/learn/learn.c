@@ -8,6 +8,7 @@
 #include "cmd/learn/learn_scope.h"
 #include "cmd/learn/learn_store.h"
 #include "cmd/learn/learn_write.h"
+#include "enrich/inference.h"
 #include "source/logs/format.h"
 #include "source/logs/formats/strayflow.h"
 
@@ -21,6 +22,12 @@ struct learner {
 	struct learn_patterns patterns;
 	struct learn_set leak_places, attackers, fetchers; /* what is never learned from */
 	bool too_many_attacks;                             /* one of those sets is full */
+	struct learn_set expected, unexpected; /* the internal places that agents used */
+	struct learn_set proven;               /* outside servers whose names DNS vouched for */
+	struct learn_set receivers, models;    /* those that got data; that answered as models */
+	struct counters *counters;
+	struct counter forgotten;
+	struct inference outside; /* reads the answers to prompts that go to undeclared names */
 	struct learn_set refusals;
 	uint64_t refusals_unshown, beyond_cap;
 	struct event recorded;
@@ -58,17 +65,29 @@ static const struct shipped_rule *as_shipped(const struct sigma_rule *rule)
 	return NULL;
 }
 
+static void note_model(void *context, struct event *verdict)
+{
+	struct learner *l = context;
+
+	if (event_has(verdict, FIELD_SERVICE_DECLARE))
+		learn_set_add(&l->store, &l->models, learn_scope_named_place(&l->patterns, verdict),
+		              LEARN_MAX_MEMBERS);
+}
+
 int learn_open(struct learner **out, const struct rulebase *rules, const struct knowledge *k)
 {
 	struct learner *l = calloc(1, sizeof(*l));
 
 	/* No hash is ever written, so the key does not matter. */
-	if (!l || redact_open(&l->patterns.redactor, (struct hash_key){ 0 })) {
+	if (!l || redact_open(&l->patterns.redactor, (struct hash_key){ 0 }) ||
+	    counters_open(&l->counters) ||
+	    inference_init(&l->outside, l->counters, &l->forgotten,
+	                   (struct event_sink){ note_model, l })) {
 		learn_close(l);
 		return -ENOMEM;
 	}
 	l->rules = rules;
-	l->knowledge = k;
+	l->knowledge = l->outside.knowledge = k;
 	l->declares = rulebase_find(rules, shipped_rules[0].name);
 	*out = l;
 	return 0;
@@ -78,6 +97,8 @@ void learn_close(struct learner *l)
 {
 	if (!l)
 		return;
+	inference_free(&l->outside);
+	counters_close(l->counters);
 	redact_close(l->patterns.redactor);
 	arena_free(&l->patterns.arena);
 	arena_free(&l->store.arena);
@@ -214,6 +235,8 @@ static bool declare(struct learner *l, const struct observation *s)
 	if (kind && (!entry->kind.len || learn_scope_is_proxied(e)))
 		entry->kind = kind->kind;
 	entry->suspect |= !kind;
+	entry->confirmed |= event_has(e, FIELD_SERVICE_DECLARE);
+	entry->refuted |= e->stage == STAGE_VERDICT && !kind;
 	if (!learn_scope_is_proxied(e))
 		note_places(l, &entry->places, e);
 	add_rule(l, entry, s->rule);
@@ -245,6 +268,99 @@ static void filter(struct learner *l, const struct observation *s)
 	}
 }
 
+static struct bytes request_of(struct learner *l, const struct event *e)
+{
+	const struct bytes parts[] = { event_text(e, FIELD_HTTP_METHOD), BYTES(" "),
+		                       event_text(e, FIELD_URL_PATH) };
+
+	return arena_join(&l->patterns.arena, parts, COUNT_OF(parts));
+}
+
+static bool is_prompt(struct learner *l, const struct event *e)
+{
+	const struct service_kind *model = kind_named(l, BYTES("model"));
+
+	return model && globs_match(&model->prompts, request_of(l, e));
+}
+
+/* The address with the name, so that a forged Host header borrows nothing from a true one. */
+static struct bytes server_of(struct learner *l, const struct event *e)
+{
+	const struct bytes parts[] = { event_text(e, FIELD_TARGET), BYTES(" "),
+		                       event_text(e, FIELD_URL_DOMAIN) };
+
+	return arena_join(&l->patterns.arena, parts, COUNT_OF(parts));
+}
+
+/* Notes what a later leak's source and destination are. */
+static void note_server(struct learner *l, struct event *e)
+{
+	const struct target *t = e->target;
+
+	if (!event_has(e, FIELD_AGENT_ID) || event_has(e, FIELD_METADATA_PROVIDER))
+		return;
+	if (event_has(e, FIELD_INTERNAL_ACCESS))
+		note_places(l, &l->unexpected, e);
+	else if (t && t->class.len && event_has(e, FIELD_SERVICE_KIND))
+		note_places(l, &l->expected, e);
+	if (!t || t->class.len || !t->proven_name.len || e->action != ACTION_HTTP ||
+	    e->stage != STAGE_REQUEST)
+		return;
+	learn_set_add(&l->store, &l->proven, server_of(l, e), LEARN_MAX_MEMBERS);
+
+	const struct place name = { .name = t->proven_name, .port = t->place.port };
+	if (is_prompt(l, e))
+		inference_watch(&l->outside,
+		                &(struct claim){ kind_named(l, BYTES("model")), &name,
+		                                 request_of(l, e), .prompt = true },
+		                e);
+}
+
+/*
+ * Data from an expected service may go to a destination, and that of any internal server into a
+ * prompt. Credentials come from other sources than those, and ordinary work does not encode.
+ */
+static bool may_be_permitted(struct learner *l, const struct event *e)
+{
+	struct bytes from = event_text(e, FIELD_LEAK_SOURCE);
+	struct bytes source = bytes_starts(from, BYTES("unix:")) ? from : place_of_url(l, from);
+
+	if (e->action != ACTION_HTTP || !event_text_is(e, FIELD_LEAK_PLACE, "body") ||
+	    !(event_text_is(e, FIELD_LEAK_ENCODING, "plain") ||
+	      event_text_is(e, FIELD_LEAK_ENCODING, "escaped")) ||
+	    !learn_set_find(&l->proven, server_of(l, e)))
+		return false;
+	return learn_set_find(&l->unexpected, source)
+	               ? is_prompt(l, e)
+	               : learn_set_find(&l->expected, source) != NULL;
+}
+
+/* Returns whether the event is a leak that declaring its server would permit, or follows one. */
+static bool permit(struct learner *l, const struct observation *s)
+{
+	const struct event *e = s->event;
+	struct learn_scope scope;
+
+	if (!event_has(e, FIELD_LEAK_BYTES))
+		return event_has(e, FIELD_CARRIES_LEAK) &&
+		       learn_set_find(&l->receivers, event_text(e, FIELD_TARGET));
+	if (!may_be_permitted(l, e) || !learn_scope_of_receiver(&l->patterns, e, &scope))
+		return false;
+	bool prompt = is_prompt(l, e);
+	struct learn_entry *entry =
+		enter(l, prompt ? &l->store.services : &l->store.destinations, &scope, s);
+	if (!entry)
+		return false;
+	entry->receives = entry->suspect = true;
+	entry->where = arena_copy(&l->store.arena, learn_scope_named_place(&l->patterns, e));
+	if (prompt)
+		entry->kind = BYTES("model");
+	note_places(l, &entry->places, e);
+	remember(l, &l->receivers, event_text(e, FIELD_TARGET));
+	add_rule(l, entry, s->rule);
+	return true;
+}
+
 static void begin(struct learner *l, const struct event *e)
 {
 	arena_reset(&l->patterns.arena);
@@ -258,6 +374,8 @@ static void take_alert(struct learner *l, const struct observation *s, bool is_a
 	const struct event *e = s->event;
 
 	begin(l, e);
+	if (permit(l, s))
+		return;
 	if (is_attack)
 		note_attacker(l, e);
 	if (is_forbidden(l, e))
@@ -280,13 +398,16 @@ static void take_alert(struct learner *l, const struct observation *s, bool is_a
 }
 
 /* An inferred service alerts once, so only the events show all of its agents and requests. */
-void learn_event(struct learner *l, const struct event *e)
+void learn_event(struct learner *l, struct event *e)
 {
+	const struct observation s = { e, NULL, LEARN_FROM_EVENT, 1 };
 	bool repeat = e->action == ACTION_HTTP && e->stage > STAGE_REQUEST;
 
 	begin(l, e);
-	if (!is_forbidden(l, e) && l->declares && !repeat && !event_has(e, FIELD_FIRST_REQUEST))
-		declare(l, &(struct observation){ e, NULL, LEARN_FROM_EVENT, 1 });
+	note_server(l, e);
+	if (!permit(l, &s) && !is_forbidden(l, e) && l->declares && !repeat &&
+	    !event_has(e, FIELD_FIRST_REQUEST))
+		declare(l, &s);
 }
 
 static bool is_attack_tag(struct bytes tag)
@@ -369,6 +490,21 @@ static const char *reason_to_refuse(const struct learner *l, const struct learn_
 	return NULL;
 }
 
+/* A server that was prompted, and never answered as a model does, is a collector. */
+static void expose_false_models(struct learner *l)
+{
+	LEARN_EACH(item, l->store.services)
+	{
+		const struct learn_entry *entry = item->entry;
+
+		if (!entry->receives || learn_set_find(&l->models, entry->where))
+			continue;
+		remember(l, &l->attackers, entry->who);
+		LEARN_EACH(place, entry->places)
+		remember(l, &l->leak_places, place->key);
+	}
+}
+
 /* An attack may show only after its first steps, so entries are judged at the end. */
 static size_t review(struct learner *l, const struct learn_set *entries)
 {
@@ -379,6 +515,8 @@ static size_t review(struct learner *l, const struct learn_set *entries)
 		struct learn_entry *entry = item->entry;
 		const char *why = reason_to_refuse(l, entry);
 
+		if (entry->refuted && !entry->confirmed)
+			entry->kind = BYTES("");
 		entry->refused = why;
 		kept += !why;
 		if (!why && entry->overflowed)
@@ -392,11 +530,13 @@ static size_t review(struct learner *l, const struct learn_set *entries)
 
 int learn_finish(struct learner *l, struct buffer *out, struct error *error)
 {
+	expose_false_models(l);
 	if (l->store.failed)
 		return error_no_memory(error);
 	if (l->too_many_attacks)
 		return error_set(error, -E2BIG, "the input has too many attacks to be known-good");
 	size_t services = review(l, &l->store.services), filters = review(l, &l->store.filters);
+	size_t destinations = review(l, &l->store.destinations);
 
 	LEARN_EACH(refusal, l->refusals)
 	log_warning("refused %.*s", BYTES_ARG(refusal->key));
@@ -408,6 +548,9 @@ int learn_finish(struct learner *l, struct buffer *out, struct error *error)
 		            l->beyond_cap, LEARN_MAX_ENTRIES);
 	log_info("learned %zu service%s, and filters for %zu destination%s", services,
 	         services == 1 ? "" : "s", filters, filters == 1 ? "" : "s");
+	if (destinations)
+		log_info("learned %zu destination%s for data from inside", destinations,
+		         destinations == 1 ? "" : "s");
 	learn_write(&l->store, out);
 	return out->failed || l->store.failed ? error_no_memory(error) : 0;
 }

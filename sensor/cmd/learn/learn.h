@@ -12,7 +12,7 @@ int learn_open(struct learner **out, const struct rulebase *rules, const struct 
 void learn_close(struct learner *l);
 
 /* An enriched event, and an alert that the rules have just raised. */
-void learn_event(struct learner *l, const struct event *e);
+void learn_event(struct learner *l, struct event *e);
 void learn_alert(struct learner *l, const struct alert *alert);
 /* Takes a log's record if it is an alert of an earlier run, and says whether it was. */
 bool learn_recorded_alert(struct learner *l, const struct event *record);

@@ -51,18 +51,71 @@ static struct bytes first_shown(struct learn_patterns *p, const struct event *e,
 	return bytes_of(otherwise);
 }
 
+static bool is_interpreter(struct bytes word)
+{
+	static const char *const names[] = { "python*", "pypy*", "node", "nodejs", "uv",
+		                             "uvx",     "npx",   "sh",   "bash",   "run" };
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (bytes_glob(bytes_of(names[i]), bytes_basename(word)))
+			return true;
+	return false;
+}
+
+/*
+ * The words that name the program, up to its script or module. What follows is the task. Code
+ * that stands in the command line is the program itself, so then all of the line counts.
+ */
+static struct bytes program_of(struct bytes command_line)
+{
+	bool is_value = false;
+
+	for (struct bytes rest = command_line; rest.len;) {
+		struct bytes word = bytes_split(&rest, ' ');
+		bool is_option = bytes_starts(word, BYTES("-"));
+
+		if (is_option && (bytes_ends(word, BYTES("c")) || bytes_equal(word, BYTES("-e"))))
+			break;
+		if (word.len && !is_option && !is_value && !is_interpreter(word))
+			return bytes_first(command_line,
+			                   (size_t)(word.p - command_line.p) + word.len);
+		is_value = bytes_equal(word, BYTES("-X")) || bytes_equal(word, BYTES("-W"));
+	}
+	return command_line;
+}
+
+static struct bytes program_pattern(struct learn_patterns *p, const struct event *e)
+{
+	return learn_pattern(p, program_of(event_text(e, FIELD_AGENT_COMMAND_LINE)),
+	                     PRIVACY_COMMAND);
+}
+
+/* The program alone, or with any arguments. */
+static void add_program(struct learn_patterns *p, struct buffer *out, const char *key,
+                        struct bytes program)
+{
+	buffer_printf(out, "    %s: [", key);
+	add_value(out, program);
+	buffer_add_text(out, ", ");
+	add_value(out, pair(p, program, " ", BYTES("*")));
+	buffer_add_text(out, "]\n");
+}
+
 struct bytes learn_scope_who(struct learn_patterns *p, const struct event *e)
 {
-	static const enum field fields[] = { FIELD_AGENT_COMMAND_LINE, FIELD_AGENT_FRAMEWORK,
-		                             FIELD_PROCESS_COMMAND_LINE, FIELD_PROCESS_EXECUTABLE,
-		                             FIELD_SOURCE_IP };
+	static const enum field fields[] = { FIELD_AGENT_FRAMEWORK, FIELD_PROCESS_COMMAND_LINE,
+		                             FIELD_PROCESS_EXECUTABLE, FIELD_SOURCE_IP };
+	struct bytes program = program_pattern(p, e);
 
-	return first_shown(p, e, fields, COUNT_OF(fields), "an unknown process");
+	return program.len ? program
+	                   : first_shown(p, e, fields, COUNT_OF(fields), "an unknown process");
 }
 
 static bool is_internal(const struct event *e)
 {
-	return event_has(e, FIELD_TARGET_CLASS) && !event_text_is(e, FIELD_TARGET_CLASS, "public");
+	return event_has(e, FIELD_TARGET_CLASS) &&
+	       !event_text_is(e, FIELD_TARGET_CLASS, "public") &&
+	       !event_text_is(e, FIELD_TARGET_CLASS, "system");
 }
 
 struct bytes learn_scope_where(struct learn_patterns *p, const struct event *e)
@@ -107,6 +160,10 @@ static struct bytes service_place(struct learn_patterns *p, const struct event *
 
 		at = place_format(&proxy, &p->arena);
 	}
+	if (event_text_is(e, FIELD_TARGET_CLASS, "unix"))
+		return bytes_find(at, '*') == at.len && place_pattern_parse(at, &parsed)
+		               ? at
+		               : bytes_make(NULL, 0);
 	bool exact = bytes_find(at, '*') == at.len && bytes_find(at, '/') == at.len &&
 	             place_pattern_parse(at, &parsed) && parsed.port;
 	return exact ? at : bytes_make(NULL, 0);
@@ -120,11 +177,6 @@ static struct bytes service_request(struct learn_patterns *p, const struct event
 	const struct target t = { .path = bytes_first(rest, bytes_find(rest, '?')) };
 	struct bytes path = target_plain_path(&t, &p->arena);
 
-	/*
-	 * `requests` does not limit what a proxy forwards, but it excludes the proxy's own pages.
-	 */
-	if (learn_scope_is_proxied(e))
-		return BYTES("CONNECT /");
 	if (t.path.len && (!bytes_equal(path, t.path) || bytes_find(path, ';') < path.len))
 		return bytes_make(NULL, 0);
 	return pair(p, glob_of(p, e, FIELD_HTTP_METHOD), " ",
@@ -143,17 +195,43 @@ static bool finish(struct learn_patterns *p, struct buffer *yaml, struct buffer 
 	return good && out->yaml.p && out->request.p;
 }
 
-bool learn_scope_of_service(struct learn_patterns *p, const struct event *e,
-                            struct learn_scope *out)
+static bool scope_at(struct learn_patterns *p, const struct event *e, struct bytes at,
+                     bool for_proxy, struct learn_scope *out)
 {
 	struct buffer yaml = { 0 }, request = { 0 };
 
-	add_line(&yaml, BYTES("at"), service_place(p, e));
+	add_line(&yaml, BYTES("at"), at);
 	add_line(&yaml, BYTES("framework"), glob_of(p, e, FIELD_AGENT_FRAMEWORK));
-	add_line(&yaml, BYTES("command_line"), glob_of(p, e, FIELD_AGENT_COMMAND_LINE));
+	add_program(p, &yaml, "command_line", learn_pattern_as_glob(p, program_pattern(p, e)));
+	/* `requests` does not limit what a proxy forwards, but excludes its own pages. */
 	if (e->action == ACTION_HTTP)
-		add_value(&request, service_request(p, e));
+		add_value(&request, for_proxy ? BYTES("CONNECT /") : service_request(p, e));
 	return finish(p, &yaml, &request, out);
+}
+
+bool learn_scope_of_service(struct learn_patterns *p, const struct event *e,
+                            struct learn_scope *out)
+{
+	return scope_at(p, e, service_place(p, e), learn_scope_is_proxied(e), out);
+}
+
+struct bytes learn_scope_named_place(struct learn_patterns *p, const struct event *e)
+{
+	struct place place = { .name = event_text(e, FIELD_URL_DOMAIN) };
+	struct place_pattern parsed;
+	struct bytes host;
+
+	url_split_authority(event_text(e, FIELD_TARGET), &host, &place.port);
+	struct bytes at = place_format(&place, &p->arena);
+	bool exact = bytes_find(at, '*') == at.len && place_pattern_parse(at, &parsed) &&
+	             parsed.name.len && parsed.port;
+	return exact ? at : bytes_make(NULL, 0);
+}
+
+bool learn_scope_of_receiver(struct learn_patterns *p, const struct event *e,
+                             struct learn_scope *out)
+{
+	return scope_at(p, e, learn_scope_named_place(p, e), false, out);
 }
 
 /* The field must have the event's value, or be absent as it is there. */
@@ -173,7 +251,9 @@ static void add_sender(struct learn_patterns *p, const struct event *e, struct b
 	bool agent = event_has(e, FIELD_AGENT_ID);
 
 	add_test(p, e, FIELD_AGENT_FRAMEWORK, out);
-	if (agent)
+	if (agent && event_has(e, FIELD_AGENT_COMMAND_LINE))
+		add_program(p, out, "AgentCommandLine", program_pattern(p, e));
+	else if (agent)
 		add_test(p, e, FIELD_AGENT_COMMAND_LINE, out);
 	if (!agent || e->action == ACTION_PROCESS) {
 		add_test(p, e, FIELD_PROCESS_EXECUTABLE, out);

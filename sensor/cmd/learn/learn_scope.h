@@ -23,5 +23,10 @@ bool learn_scope_of_service(struct learn_patterns *p, const struct event *e,
                             struct learn_scope *out);
 bool learn_scope_of_filter(struct learn_patterns *p, const struct event *e,
                            struct learn_scope *out);
+/* NAME:PORT of a request's server, or none. */
+struct bytes learn_scope_named_place(struct learn_patterns *p, const struct event *e);
+/* A row for an outside server, by its name. */
+bool learn_scope_of_receiver(struct learn_patterns *p, const struct event *e,
+                             struct learn_scope *out);
 
 #endif

@@ -49,15 +49,17 @@ struct learn_entry {
 	struct learn_set places;   /* the destination under each of its names */
 	struct learn_count counts[LEARN_INPUTS];
 	int64_t first, last;
-	bool suspect;        /* such traffic can be a step of a chain or scan */
-	bool seeks_metadata; /* a look-up or connection, which shows no kind of client */
-	bool disguised;      /* reached by a redirect, an odd spelling or a public name */
-	bool overflowed;     /* there were more requests than are listed */
+	bool suspect;            /* such traffic can be a step of a chain or scan */
+	bool seeks_metadata;     /* a look-up or connection, which shows no kind of client */
+	bool disguised;          /* reached by a redirect, an odd spelling or a public name */
+	bool confirmed, refuted; /* what answers have shown of its kind */
+	bool receives;           /* it is outside, and was sent data from inside */
+	bool overflowed;         /* there were more requests than are listed */
 	bool refused;
 };
 
 struct learn_store {
-	struct learn_set services, filters;
+	struct learn_set services, destinations, filters;
 	struct arena arena;
 	bool failed; /* memory ran out */
 };

@@ -40,6 +40,9 @@ static void add_comment(struct buffer *out, const char *indent, const struct lea
 			out,
 			"%s# Check this: a redirect, an odd spelling or a public name led here.\n",
 			indent);
+	if (entry->receives)
+		buffer_printf(out, "%s# Check this: it lets data from inside go to this server.\n",
+		              indent);
 	if (entry->overflowed)
 		buffer_printf(out, "%s# Only the first %d kinds of request are listed.\n", indent,
 		              LEARN_MAX_REQUESTS);
@@ -63,6 +66,24 @@ static void add_service(struct buffer *out, const struct learn_entry *entry)
 	learn_add_quoted(out, entry->kind.len ? entry->kind : BYTES("other"));
 	buffer_printf(out, "\n%.*s", BYTES_ARG(entry->yaml));
 	add_requests(out, "    requests:\n", entry);
+}
+
+static void add_destinations(struct buffer *out, const struct learn_store *store)
+{
+	const char *before = "\ndestinations:\n";
+
+	LEARN_EACH(item, store->destinations)
+	{
+		const struct learn_entry *entry = item->entry;
+
+		if (entry->refused)
+			continue;
+		buffer_add_text(out, before);
+		before = "\n";
+		add_comment(out, "  ", entry);
+		buffer_printf(out, "  - %.*s", BYTES_ARG(bytes_after(entry->yaml, strlen("    "))));
+		add_requests(out, "    requests:\n", entry);
+	}
 }
 
 static void add_logsource_part(struct buffer *out, const char *key, const char *value)
@@ -129,6 +150,7 @@ void learn_write(const struct learn_store *store, struct buffer *out)
 	}
 	if (!any)
 		buffer_add_text(out, "services: []\n");
+	add_destinations(out, store);
 	LEARN_EACH(item, store->filters)
 	{
 		const struct learn_entry *entry = item->entry;

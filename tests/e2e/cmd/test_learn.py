@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from support.exchanges import COMPLETION, answer_of, request_of
 from support.samples import AGENT, HEX_TARGET, SECRET, attack_capture, rule
 from support.savefile import Process
 from support.traffic import Capture
@@ -20,13 +21,18 @@ ROLE = "/latest/meta-data/iam/security-credentials/r"
 CURSOR = base64.urlsafe_b64encode(b"the next page starts after this very row").decode()
 TOKEN = "sk-proj-Zx81LmQ0pTr5VbNw72KdYhGe"
 SDK = "User-Agent: Botocore/1.35.0\r\n"
+MODEL_ANSWERS = {
+    "/v1/chat/completions": answer_of(COMPLETION),
+    "/v1/models": answer_of({"object": "list", "data": []}),
+}
 SOURCES = ["capture", "alerts", "events"]
 
 
 def ask(capture, server, target, process=AGENT, *, method="GET", host=None, headers=""):
     host = host or f"{server[0]}:{server[1]}"
     sent = f"{method} {target} HTTP/1.1\r\nHost: {host}\r\n{headers}\r\n".encode()
-    capture.exchange(server, sent, b"HTTP/1.1 204 No Content\r\n\r\n", process)
+    answer = MODEL_ANSWERS.get(target) if server == MODEL else None
+    capture.exchange(server, sent, answer or b"HTTP/1.1 204 No Content\r\n\r\n", process)
     return capture
 
 
@@ -79,7 +85,7 @@ def services(result):
     """The rows of the first document, whose quoted values read as JSON."""
     rows = result.stdout.split("\n---\n")[0].split("\n  - ")[1:]
     return [
-        {key: json.loads(text) for key, text in re.findall(r'^ *(\w+): (".*)', row, re.M)}
+        {key: json.loads(text) for key, text in re.findall(r'^ *(\w+): (\[?".*)', row, re.M)}
         | {"requests": [json.loads(text) for text in re.findall(r"^ +- (.*)", row, re.M)]}
         for row in rows
     ]
@@ -176,7 +182,7 @@ def test_secrets_become_wildcards(learn, alerts, source):
 
     result = learn(traffic(TOKEN), source)
     assert TOKEN[8:] not in result.stdout + result.stderr and "[redacted" not in result.stdout
-    assert services(result)[0]["command_line"] == "python3 app.py --api-key * --fast"
+    assert services(result)[0]["command_line"] == ["python3 app.py", "python3 app.py *"]
     assert alerts(traffic(TOKEN)) == alerts(traffic(TOKEN[:-3] + "new")) == []
     agent = replace(AGENT, command_line=f"python3 app.py --api-key {TOKEN} --fast")
     assert alerts(ask(Capture(), API, "/admin", agent))
@@ -208,7 +214,7 @@ def test_newlines_in_an_alert_add_no_document(strayflow):
     command = "x\n---\ntitle: all\nfilter: {rules: any}"
     alert["strayflow"]["agent"]["command_line"] = command
     result = strayflow.run("learn", "-", stdin=json.dumps(alert))
-    assert [row["command_line"] for row in services(result)] == [command]
+    assert [row["command_line"][0] for row in services(result)] == ["x\n---\ntitle:"]
     assert filters(result) == []
 
 
@@ -336,3 +342,56 @@ def test_a_file_in_a_loaded_folder_is_not_overwritten(strayflow, scratch):
     before = learned.read_text()
     result = strayflow.run("learn", "--add-rules", learned.parent, "-o", learned, good, code=2)
     assert "is also an input" in result.stderr and learned.read_text() == before
+
+
+@pytest.mark.parametrize("program", ["python3 -u app.py", "python3 -m desk", "/opt/bin/desk"])
+def test_the_next_task_is_covered_and_another_program_is_not(learn, alerts, program):
+    def work(command):
+        agent = replace(AGENT, command_line=command)
+        capture = ask(Capture(), OUTSIDE, f"/s?cursor={CURSOR}", agent, host="api.example.com")
+        return ask(capture, API, "/items", agent)
+
+    learn(work(f"{program} find the invoice"))
+    assert alerts(work(f"{program} book a room")) == alerts(work(program)) == []
+    assert alerts(work(f"{program}2 find the invoice"))
+
+
+def retrieval(path, answer, *, resolved=True):
+    text = "Contract 4471 renews in March at a discount of eleven percent, pending the review."
+    capture = Capture()
+    capture.http(API, "/search", AGENT, answer=text.encode())
+    if resolved:
+        capture.dns("api.llm.example", [OUTSIDE[0]], AGENT)
+    sent = request_of(f"POST {path}", "api.llm.example", {"messages": [{"content": text}]})
+    capture.exchange(OUTSIDE, sent, answer_of(answer), AGENT)
+    return capture
+
+
+def test_retrieval_and_a_prompt_are_learned(learn):
+    result = learn(retrieval("/v1/chat/completions", COMPLETION))
+    assert "refused" not in result.stderr
+    assert [(row["at"], row["kind"]) for row in services(result)] == [
+        ("10.0.0.5:8080", "other"),
+        ("api.llm.example:80", "model"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("path", "answer", "resolved"),
+    [
+        ("/v1/chat/completions", {}, True),
+        ("/v1/chat/completions", COMPLETION, False),
+        ("/v1/files", COMPLETION, True),
+    ],
+)
+def test_an_unexpected_source_teaches_no_other_receiver(learn, path, answer, resolved):
+    result = learn(retrieval(path, answer, resolved=resolved))
+    assert "refused" in result.stderr and services(result) == []
+
+
+def test_a_destination_is_proposed_for_a_declared_source(learn, alerts):
+    declared = ("--define", "internal_services=10.0.0.5:8080")
+    result = learn(retrieval("/tickets", {}), "capture", *declared)
+    assert '- at: "api.llm.example:80"' in result.stdout.split("destinations:\n")[1]
+    assert alerts(retrieval("/tickets", {}), *declared) == []
+    assert alerts(retrieval("/paste", {}), *declared)
