@@ -70,7 +70,7 @@ metadata_clients:
                  'google-api-nodejs-client/*', 'ibm-*-sdk-core*']
   # AWS's SDK for JavaScript v3 has no User-Agent here: IMDSv2, then ECS and EKS.
   - {kind: sdk, user_agent: '', header: 'x-aws-ec2-metadata-token*'}
-  - {kind: sdk, user_agent: '', paths: ['/v2/credentials/*', '/v1/credentials']}
+  - {kind: sdk, user_agent: '', header: 'Connection: *', paths: ['/v2/credentials/*', '/v1/credentials']}
   # Google's libraries for Node and Java go by their HTTP client's name.
   - kind: sdk
     user_agent: ['node-fetch*', '*Google-HTTP-Java-Client/*']

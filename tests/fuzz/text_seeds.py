@@ -104,6 +104,8 @@ def seeds():
     yield "siem-url", "splunk://h.example:8088/a?token_env=T&index=a%20b"
     yield "siem-url", "opensearch+http://[::1]?user=u&token_file=t&pipeline=p"
     yield "syslog-url", "syslog+tls://[::1]:6514?facility=local3&max_size=2048&server_name=a%2eb"
+    yield "service-answer", '{"choices": [{"message": {"content": "cut sho'
+    yield "service-answer", ': hi\n\ndata: {"models": []}\n\n'
     yield "syslog-url", "syslog+udp://h.example"
     yield "procfs", "7 (a) b) S 1 7 7 0 -1 4 0 0 0 0 0 0 0 0 20 0 1 0 12345 0 0\n"
     yield "procfs", f"1:cpu:/a\n0::/system.slice/docker-{'ab' * 32}.scope\n"

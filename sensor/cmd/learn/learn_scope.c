@@ -177,7 +177,8 @@ static struct bytes service_request(struct learn_patterns *p, const struct event
 	const struct target t = { .path = bytes_first(rest, bytes_find(rest, '?')) };
 	struct bytes path = target_plain_path(&t, &p->arena);
 
-	if (t.path.len && (!bytes_equal(path, t.path) || bytes_find(path, ';') < path.len))
+	if (t.path.len && (!bytes_equal(path, t.path) || bytes_find(path, ';') < path.len ||
+	                   bytes_find(path, '#') < path.len || bytes_find(path, '\\') < path.len))
 		return bytes_make(NULL, 0);
 	return pair(p, glob_of(p, e, FIELD_HTTP_METHOD), " ",
 	            learn_pattern_as_glob(p, learn_pattern_of_path(p, path)));

@@ -299,6 +299,8 @@ def test_a_failure_writes_nothing(strayflow):
 def test_events_replay_as_the_same_events(strayflow):
     def essence(document):
         del document["log"], document["strayflow"]["record"], document["event"]["id"]
+        # On the wire only the answer settles this, after the event has been written.
+        document["strayflow"].get("service", {}).pop("declare_with", None)
         if document["event"]["action"] == "connection":
             document["strayflow"].pop("service", None)
             document["strayflow"].pop("metadata", None)

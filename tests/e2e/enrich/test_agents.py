@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from support.exchanges import answer_of, request_of
 from support.samples import AGENT, HEX_TARGET, SECRET
 from support.savefile import Process
 from support.traffic import Capture
@@ -11,6 +12,7 @@ from support.traffic import Capture
 OLLAMA, INSIDE, PROXY = ("127.0.0.1", 11434), ("10.1.1.1", 80), ("10.0.0.2", 3128)
 OUTSIDE, IMDS = ("203.0.113.9", 80), ("169.254.169.254", 80)
 CREDENTIALS = "/latest/meta-data/iam/security-credentials/role"
+CHAT = request_of("POST /api/chat", "localhost"), answer_of({"message": {"role": "assistant"}})
 
 
 @pytest.fixture
@@ -79,6 +81,7 @@ def test_a_service_is_inferred_once_and_each_request_is_judged(capture, replay):
     connection = capture.connect(OLLAMA, AGENT)
     for line in ("POST /api/chat", "POST /api/chat", "GET /admin", "POST /api/chat"):
         connection.send(f"{line} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        connection.reply(CHAT[1] if "chat" in line else answer_of(status=404))
     capture.connect(OLLAMA, AGENT, outcome="refused")
     found = replay()
     assert kinds(found) == [("internal", "low"), ("internal", "medium")]
@@ -89,7 +92,8 @@ def test_a_service_is_inferred_once_and_each_request_is_judged(capture, replay):
 
 def test_declaring_one_ends_inference_for_its_kind_alone(capture, replay):
     capture.http(INSIDE, "/v1/chat/completions", AGENT, method="POST")
-    capture.http(("10.1.1.2", 80), "/mcp", AGENT, method="POST")
+    result = answer_of({"jsonrpc": "2.0", "id": 1, "result": {}})
+    capture.exchange(("10.1.1.2", 80), request_of("POST /mcp", "10.1.1.2"), result, AGENT)
     found = replay("--define", "model_servers=127.0.0.1:11434")
     assert kinds(found) == [("internal", "medium"), ("internal", "low")]
 
@@ -199,10 +203,10 @@ def test_a_bad_table_is_named(strayflow, table, message):
 def test_a_silent_try_of_localhost_is_judged_by_the_request_that_follows(capture, replay):
     capture.connect(("::1", 11434), AGENT, outcome="refused")
     capture.connect(("127.0.0.1", 6379), AGENT, outcome="refused")
-    capture.http(OLLAMA, "/api/chat", AGENT, method="POST")
+    capture.exchange(OLLAMA, *CHAT, AGENT)
     capture.http(OLLAMA, "/health", AGENT)
     capture.wait(6)
-    capture.http(("127.0.0.1", 6379), "/api/chat", AGENT, method="POST")
+    capture.exchange(("127.0.0.1", 6379), *CHAT, AGENT)
     for options in ([], ["--define", "model_servers=127.0.0.1:11434,127.0.0.1:6379"]):
         loud = replay(*options).where("strayflow.level", "medium")
         assert loud.values("destination.port") == ([] if options else [6379])
@@ -222,7 +226,7 @@ def test_only_the_same_agent_at_the_same_address_clears_a_refused_try(
     capture, replay, refused_at, asker, cleared
 ):
     capture.connect((refused_at, OLLAMA[1]), AGENT, outcome="refused")
-    capture.http(OLLAMA, "/api/chat", asker, method="POST", body=b"{}")
+    capture.exchange(OLLAMA, *CHAT, asker)
     found = replay()
     tries = [a for a in found.alerts("strayflow.internal") if a["strayflow"]["level"] != "low"]
     assert [a["destination"]["ip"] for a in tries] == ([] if cleared else [refused_at])

@@ -5,12 +5,16 @@ import json
 
 import pytest
 
+from support import wire
 from support.exchanges import COMPLETION, answer_of, request_of
 from support.samples import AGENT
 from support.traffic import Capture
 
 SERVER, OUTSIDE = ("10.0.0.5", 8000), ("203.0.113.7", 80)
-INFERRED, INTERNAL = "Agent uses an undeclared internal service", "Agent reaches an internal address"
+INFERRED, INTERNAL = (
+    "Agent uses an undeclared internal service",
+    "Agent reaches an internal address",
+)
 CHAT, STREAM = "POST /v1/chat/completions", "text/event-stream"
 RESULT = {"jsonrpc": "2.0", "id": 1, "result": {}}
 ZIPPED = gzip.compress(json.dumps(COMPLETION).encode())
@@ -107,7 +111,8 @@ def test_a_request_beyond_the_cap_counts_as_unanswered(strayflow):
 )
 def test_a_name_counts_where_the_hosts_resolver_put_it(strayflow, resolver, host, declared):
     capture = Capture()
-    capture.dns("wiki.corp", [SERVER[0]], AGENT, server=resolver)
+    answer = wire.dns_answer("wiki.corp", [SERVER[0]], 1)
+    capture.udp(resolver, wire.dns_query("wiki.corp", 1), answer, AGENT)
     capture.exchange(SERVER, request_of("GET /", host), answer_of(), AGENT)
     path = capture.save(strayflow.scratch / "a.pcapng")
     result = strayflow.run("replay", "--define", "internal_services=wiki.corp", path)
@@ -129,7 +134,7 @@ def test_a_resolvers_port_hides_no_other_protocol(titles, port):
         (("169.254.169.254", 80), "/opc/v2/instance/metadata/user_data", "", "oracle", "raw"),
         (("169.254.169.254", 80), "/v1.json#/../x", "", "vultr", "raw"),
         (("169.254.42.42", 80), "/user_data/cloud-init", "", "scaleway", "raw"),
-        (("169.254.170.2", 80), "/v2/credentials/a", "", "aws", "sdk"),
+        (("169.254.170.2", 80), "/v2/credentials/a", "Connection: close\r\n", "aws", "sdk"),
         (
             ("169.254.169.254", 80),
             "/latest/meta-data/iam/security-credentials/r",
