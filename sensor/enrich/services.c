@@ -280,6 +280,7 @@ void services_judge(struct services *s, const struct knowledge *k, struct target
 	judge(&h);
 	if (e->action == ACTION_TLS)
 		return;
+	event_unset(e, FIELD_SERVICE_EXPECTED); /* which a stored event brings along */
 	if (h.kind.len) {
 		event_set_text(e, FIELD_SERVICE_KIND, h.kind);
 		event_set_text(e, FIELD_SERVICE_EXPECTED, h.expected);

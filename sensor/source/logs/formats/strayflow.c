@@ -27,10 +27,12 @@ bool strayflow_format_recognise(const struct json_node *object)
 	return bytes_equal(text_at(object, "event.module"), BYTES(STRAYFLOW_FORMAT_NAME));
 }
 
-/* A redirect is known only from a response, which no document holds. */
+/* A redirect and an inferred service are known only from a response, which no document holds. */
 static bool is_derived(enum field f)
 {
-	for (size_t i = 0; f != FIELD_REDIRECTED_BY && i < COUNT_OF(derived); i++)
+	if (f == FIELD_REDIRECTED_BY || f == FIELD_SERVICE_EXPECTED)
+		return false;
+	for (size_t i = 0; i < COUNT_OF(derived); i++)
 		if (bytes_starts(bytes_of(field_def(f)->ecs), bytes_of(derived[i])))
 			return true;
 	return false;
