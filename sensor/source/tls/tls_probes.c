@@ -218,3 +218,9 @@ void tls_probes_poll(struct tls_probes *t, int64_t until)
 		kernel_ring_consume(&t->hooks.plaintext, record);
 	}
 }
+
+const char *tls_probes_unread_cause(struct tls_probes *t, const struct process *process)
+{
+	(void)process;
+	return t->libraries.probes ? NULL : "no TLS library with symbols was found";
+}

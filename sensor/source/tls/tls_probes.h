@@ -30,4 +30,7 @@ int64_t tls_probes_next_time(struct tls_probes *t);
 /* As proc_poll(), which it calls for the time of each piece. */
 void tls_probes_poll(struct tls_probes *t, int64_t until);
 
+/* Why the process's TLS cannot be read, as a constant; NULL if its TLS libraries are probed. */
+const char *tls_probes_unread_cause(struct tls_probes *t, const struct process *process);
+
 #endif
