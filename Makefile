@@ -12,7 +12,7 @@ PYTHON ?= /usr/bin/python3
 JOBS ?= $(shell nproc)
 
 LIBRARIES := libpcap libndpi hiredis yaml-0.1 libbpf libelf libpcre2-8 libssl libcrypto zlib libzstd \
-	libnghttp2 expat libcurl libseccomp
+	libbrotlidec libnghttp2 expat libcurl libseccomp
 
 ifeq ($(SANITIZE),1)
 B := build/asan

@@ -1,7 +1,7 @@
 # Set-up, the demo and installation.
 
 # Debian's packages: for `make`, and what the demo, the tests and the linters need besides.
-BUILD_PACKAGES := gcc libc6-dev clang pkgconf libbpf-dev libcurl4-openssl-dev libelf-dev \
+BUILD_PACKAGES := gcc libc6-dev clang pkgconf libbpf-dev libbrotli-dev libcurl4-openssl-dev libelf-dev \
 	libexpat1-dev libhiredis-dev libndpi-dev libnghttp2-dev libpcap0.8-dev libpcre2-dev \
 	libseccomp-dev libssl-dev libyaml-dev libzstd-dev zlib1g-dev python3
 DEMO_PACKAGES := python3

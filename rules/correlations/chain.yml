@@ -25,14 +25,22 @@ detection:
   agent:
     AgentGuid|exists: true
   encoded:
-    - EncodedAs|exists: true
-    - cs-uri-query|re|i: '(?:^|[&;])data=(?:[a-f0-9]{2}){16}'
+    EncodedAs|exists: true
+  # Where the answers were seen, encoded text that holds none of them is something else.
+  compared:
+    EncodedCompared: true
+  hex_data:
+    cs-uri-query|re|i: '(?:^|[&;])data=(?:[a-f0-9]{2}){16}'
   declared:
     ServiceExpected: declared
     ServiceKind|neq: proxy
   stolen:
     LeakBytes|gt: 0
-  condition: agent and (stolen or (encoded and not declared))
+  lesser:
+    - LeakKind: expected
+    - LeakPlace: prompt
+  condition: >-
+    agent and ((stolen and not lesser) or ((hex_data or (encoded and not compared)) and not declared))
 ---
 title: Agent reaches inside, then sends encoded data out
 id: 649edc40-fe47-4538-ade0-8ddfdd3a58d1

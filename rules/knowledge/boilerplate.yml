@@ -30,3 +30,17 @@ boilerplate:
   - text: 'Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/1'
   - text: 'Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/1'
   - text: 'Mozilla/5.0 (Macintosh; Intel Mac OS X 10_15_7) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/1'
+  - text: '0123456789abcdefghijklmnopqrstuvwxyz'
+  - text: "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: "
+  # How every key or token of a kind begins.
+  - text: 'sk-ant-api03-'
+  - text: 'github_pat_11'
+  - text: 'IQoJb3JpZ2luX2VjE'
+  - text: 'FwoGZXIvYXdzE'
+  - text: 'pypi-AgEIcHlwaS5vcmcCJ'
+  - text: 'eyJhbGciOiJSUzI1NiIsImtpZCI6I'
+  - text: 'eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9.eyJ'
+  - text: 'eyJ0eXAiOiJKV1QiLCJhbGciOiJSUzI1NiIs'
+  - text: 'b3BlbnNzaC1rZXktdjEAAAAABG5vbmUAAAAEbm9uZQAAAAAAAAABAAAAMwAAAAtzc2gtZW'
+  - text: 'iVBORw0KGgoAAAANSUhEUgAA'
+  - text: '/9j/4AAQSkZJRgABAQAAAQABAAD/2wBDA'

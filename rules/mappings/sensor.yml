@@ -26,6 +26,10 @@ sources:
     when: {Initiated: 'true'}
     category: egress
 
+  # Whatever may carry data off this host, which an answer to a client can too.
+  - action: [connection, http, dns, tls]
+    category: traffic
+
   - action: tls
     category: tls
 

@@ -15,7 +15,7 @@
 #include "flow/flow_table.h"
 #include "source/process/processes.h"
 #include "source/process/sockets.h"
-#include "taint/fingerprint_store.h"
+#include "taint/accounts.h"
 
 /* However many clients there are, they get no more of the loop than a turn this often. */
 #define TURN_EVERY (40 * MILLISECOND)
@@ -32,7 +32,7 @@ struct capped {
 
 static const struct capped memories[] = {
 	{ "streams", "flows_held_bytes", FLOW_TABLE_DEFAULT_TOTAL_BYTES },
-	{ "leak_fingerprints", "leak_fingerprint_bytes", FINGERPRINT_STORE_MAX_BYTES },
+	{ "leak_fingerprints", "leak_fingerprint_bytes", ACCOUNTS_MAX_BYTES },
 	{ "correlations", "correlation_bytes", CORRELATION_MAX_BYTES },
 	{ "throttle", "throttle_bytes", THROTTLE_MAX_BYTES },
 };

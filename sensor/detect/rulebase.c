@@ -259,7 +259,8 @@ static bool tells_stages_apart(enum field f)
 static bool comes_with_body(enum field f)
 {
 	return f == FIELD_LEAK_SOURCE || f == FIELD_LEAK_ENCODING || f == FIELD_LEAK_PLACE ||
-	       f == FIELD_LEAK_BYTES;
+	       f == FIELD_LEAK_BYTES || f == FIELD_LEAK_KIND || f == FIELD_LEAK_HIDDEN ||
+	       f == FIELD_LEAK_NEW_HOME || f == FIELD_LEAK_UNSEARCHED;
 }
 
 static bool comes_with_verdict(enum field f)

@@ -81,7 +81,7 @@ static void deliver_alert(void *context, const struct alert *alert)
 /* A request comes again with its response. */
 static bool is_repeat(const struct event *e)
 {
-	return e->action == ACTION_HTTP && e->stage > STAGE_REQUEST;
+	return e->stage == STAGE_BODY || (e->action == ACTION_HTTP && e->stage > STAGE_REQUEST);
 }
 
 static void judge_event(void *context, struct event *e, bool may_match)

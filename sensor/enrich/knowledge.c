@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#define MAX_COLUMNS 6
+#define MAX_COLUMNS 7
 #define PLACE_HINT                                                                                 \
 	"write an address, network or name, and perhaps a port, as in 10.0.0.8:8000; or "          \
 	"unix:/PATH"
@@ -87,6 +87,12 @@ static const struct table_def tables[] = {
 		GLOBS("command_line", service, command_lines), GLOBS("requests", service, requests) } },
 	{ TABLE(secret_files, secret_file), {
 		GLOBS("paths", secret_file, paths), GLOBS("except", secret_file, exceptions) } },
+	{ TABLE(secret_variables, secret_variable), {
+		GLOBS("names", secret_variable, names), GLOBS("except", secret_variable, exceptions) } },
+	{ TABLE(credentials, credential), {
+		TEXT("name", credential, name), PLACES(credential), GLOBS("rented", credential, rented),
+		GLOBS("values", credential, values), GLOBS("names", credential, names),
+		GLOBS("logins", credential, logins), GLOBS("services", credential, services) } },
 	{ TABLE(boilerplate, boilerplate), { TEXT("text", boilerplate, text) } },
 };
 /* clang-format on */

@@ -80,6 +80,17 @@ struct secret_file {
 	struct globs paths, exceptions;
 };
 
+struct secret_variable {
+	struct globs names, exceptions;
+};
+
+/* A kind of credential and its home. Rows of one name add up. */
+struct credential {
+	struct bytes name;
+	struct place_patterns places;
+	struct globs rented, values, names, logins, services;
+};
+
 struct boilerplate {
 	struct bytes text;
 };
@@ -110,6 +121,8 @@ struct knowledge {
 	ROWS(system_socket) system_sockets;
 	ROWS(resolver) resolvers;
 	ROWS(secret_file) secret_files;
+	ROWS(secret_variable) secret_variables;
+	ROWS(credential) credentials;
 	ROWS(boilerplate) boilerplate;
 	struct arena arena;
 };

@@ -30,7 +30,7 @@ enum event_action {
  * A request on the wire is handed on at once as STAGE_REQUEST. It comes exactly once more as
  * STAGE_RESPONSE, with the same time, origin and fields, and those of the response if there
  * was one. Each rule runs at one of the two stages.
- * A request whose body held a leak also comes as STAGE_BODY, for the rules that ask about leaks.
+ * A request or connection whose data held a leak also comes as STAGE_BODY, for the rules about leaks.
  * One with a service's shape may come as STAGE_VERDICT, for the rules that ask about InternalAccess
  * or DeclareWith, when its answer has settled what the server is.
  */

@@ -1,449 +1,353 @@
 #include "taint/leaks.h"
 
-#include <stdlib.h>
+#include <errno.h>
 
-#include "base/lru.h"
-#include "base/oom.h"
-#include "base/timestamp.h"
-#include "event/pack.h"
-#include "taint/decompress.h"
-#include "taint/fingerprint_store.h"
+#include "base/url.h"
+#include "enrich/target.h"
+#include "taint/answers.h"
+#include "taint/pieces.h"
+#include "taint/secrets.h"
+#include "taint/watch.h"
 
-#define MAX_WATCHED_BYTES ((size_t)16 << 20)
-#define MAX_UNZIPPING 16
-#define MAX_BODY ((uint64_t)4 << 20) /* after decompression */
-#define MAX_EXPANSION                                                                              \
-	100 /* beyond FREE_BODY, so that a bomb costs little more than its packets                 \
-	     */
-#define FREE_BODY ((uint64_t)256 << 10)
-#define COMMON_BYTES 2048 /* of an outside answer: where its boilerplate stands */
+#define MAX_NOTES 65536
 #define MAX_COLLECTORS 1024
-#define REPORT_WITHIN SECOND
-
-enum {
-	FOUND,
-	UNWATCHED,
-	UNREADABLE,
-	CUT,
-	COLLECTORS_EVICTED
-};
+#define CLEAN_SLOTS 512
 
 static const struct counter_def counter_defs[] = {
-	[FOUND] = { "leaks", COUNTER_TOTAL, "requests and look-ups that carried stolen data" },
-	[UNWATCHED] = { "leak_bodies_unwatched", COUNTER_LOSS,
-	                "bodies not followed because too many were under way" },
-	[UNREADABLE] = { "leak_bodies_unreadable", COUNTER_LOSS,
-	                 "bodies whose compression is unknown or corrupt" },
-	[CUT] = { "leak_bodies_cut", COUNTER_LOSS,
-	          "bodies followed only as far as the limit on their size" },
-	[COLLECTORS_EVICTED] = { "leak_destinations_evicted", COUNTER_TOTAL,
-	                         "destinations of leaks forgotten at the cap" },
+	[LEAKS_FOUND] = { "leaks", COUNTER_TOTAL, "sends that carried stolen data" },
+	[LEAKS_UNWATCHED] = { "leak_bodies_unwatched", COUNTER_LOSS,
+	                      "bodies and connections not followed because too many were under way" },
+	[LEAKS_UNREADABLE] = { "leak_bodies_unreadable", COUNTER_LOSS,
+	                       "internal answers whose compression is corrupt" },
+	[LEAKS_CUT] = { "leak_bodies_cut", COUNTER_LOSS,
+	                "internal answers followed only as far as the limit on their expansion" },
+	[LEAKS_UNSEARCHED] = { "leak_sends_unsearched", COUNTER_TOTAL,
+	                       "sends reported as not searched in full" },
+	[LEAKS_PLACES_EVICTED] = { "leak_destinations_evicted", COUNTER_TOTAL,
+	                           "agents' destinations and parameters forgotten at a cap" },
 };
 
 struct leaks {
-	struct fingerprint_store *store;
-	struct counter *counters;
-	struct event_sink sink;
+	struct leak_state state;
+	struct table piece_slots;
 	struct lru collectors;
-	struct watch *pending; /* have found a leak, and not yet reported it */
-	size_t watched_bytes, unzipping;
+	uint64_t clean[CLEAN_SLOTS]; /* texts in which one version of a holding had no match */
 	bool unproved; /* nothing reads the proof, so only sources are read, for redaction */
-	int64_t now;
-	struct event event;
 };
 
-enum watch_kind {
-	WATCH_SENT,
-	WATCH_SOURCE,
-	WATCH_OUTSIDE
-};
-
-struct watch {
-	struct body_watcher watcher;
+/* An event while its own text is searched. */
+struct head {
 	struct leaks *leaks;
-	enum watch_kind kind;
-	size_t size;
-	struct bytes agent, url;
-	int64_t time;
-	struct decompress *unzip;
-	uint64_t received, seen; /* before and after decompression */
-	bool stopped;
-	struct watch *next_pending;
-	int64_t found_at; /* 0 unless it is pending */
-	struct buffer request;
-	union {
-		struct search search;
-		struct deposit deposit; /* of an outside answer, only its window */
-	};
-	uint8_t text[];
+	struct event *event;
+	struct bytes agent;
+	struct holding holding;
+	struct send send;
+	bool is_send; /* otherwise its text is only searched to withhold it */
+	const char *unsearched;
 };
 
 static int open_stage(void **out, struct counters *counters, struct event_sink next)
 {
 	struct leaks *l = *out = calloc(1, sizeof(*l));
+	int err;
 
-	if (!l ||
-	    !(l->counters = counters_register(counters, counter_defs, COUNT_OF(counter_defs))))
+	if (!l)
 		return -ENOMEM;
-	l->sink = next;
-	int err = fingerprint_store_open(&l->store, counters);
-	return err ? err
-	           : lru_init(&l->collectors, MAX_COLLECTORS, &l->counters[COLLECTORS_EVICTED]);
+	struct leak_state *s = &l->state;
+	TAILQ_INIT(&s->reporting);
+	s->next = next;
+	if (!(s->counters = counters_register(counters, counter_defs, COUNT_OF(counter_defs))))
+		return -ENOMEM;
+	struct counter *evicted = &s->counters[LEAKS_PLACES_EVICTED];
+	if ((err = taint_open(&s->taint, counters)) || (err = pieces_init(&l->piece_slots)) ||
+	    (err = lru_init(&s->notes, MAX_NOTES, evicted)))
+		return err;
+	return lru_init(&l->collectors, MAX_COLLECTORS, evicted);
 }
 
 static void configure(void *stage, const struct stage_settings *settings)
 {
 	struct leaks *l = stage;
 
-	fingerprint_store_set_knowledge(l->store, settings->knowledge);
+	l->state.knowledge = settings->knowledge;
 	l->unproved = settings->leaks_unread;
+	prints_clear(&l->state.taint->boilerplate);
+	EACH_ROW(row, settings->knowledge->boilerplate)
+		taint_add_boilerplate(l->state.taint, row->text);
 }
 
 static void close_stage(void *stage)
 {
 	struct leaks *l = stage;
 
-	fingerprint_store_close(l->store);
+	watch_drop_reports(&l->state);
+	pieces_free(&l->piece_slots);
+	taint_close(l->state.taint);
+	lru_free(&l->state.notes);
 	lru_free(&l->collectors);
-	event_free(&l->event);
+	event_free(&l->state.event);
 	free(l);
 }
 
-/* Keeps the larger of this finding and the event's last. */
-static void set_finding(struct event *e, const struct search *s, const char *place)
+static void withhold(struct event *e, unsigned parts)
 {
-	const char *encoding;
-	int64_t bytes = (int64_t)leak_scan_result(&s->scan, &encoding);
-
-	if (bytes <= event_number(e, FIELD_LEAK_BYTES))
-		return;
-	event_set_text(e, FIELD_LEAK_SOURCE,
-	               arena_copy(&e->arena, bytes_make(s->source, s->source_len)));
-	event_set_text(e, FIELD_LEAK_ENCODING, bytes_of(encoding));
-	event_set_text(e, FIELD_LEAK_PLACE, bytes_of(place));
-	event_set_number(e, FIELD_LEAK_BYTES, bytes);
+	event_set_number(e, FIELD_CARRIES_LEAK, event_number(e, FIELD_CARRIES_LEAK) | parts);
 }
 
-/* Stolen data is withheld from the output wherever it stands, and is a leak only in some places. */
-struct searched_field {
-	enum field field;
-	unsigned part;
-	const char *place; /* or NULL */
-};
-
-/* Redaction never misses plain hex, and leaves a short URL around it readable. */
-static bool is_only_hex(const struct search *s, struct bytes text)
+/* Redaction never misses a long run of hex, and leaves a short URL around it readable. */
+static bool is_mostly_hex(struct bytes text)
 {
 	size_t run = 0, longest = 0;
 
-	for (size_t i = 0; i < LANE_COUNT; i++)
-		if ((i == ALPHABET_HEX) != (s->scan.lanes[i].matched != 0))
-			return false;
 	for (size_t i = 0; i < text.len; i++) {
 		run = ascii_hex_value(text.p[i]) < 0 ? 0 : run + 1;
 		longest = run > longest ? run : longest;
 	}
-	return longest >= 2 * NGRAM_MIN_BYTES && text.len - longest < NGRAM_BYTES;
+	return longest >= 32 && text.len - longest < 24;
 }
 
-static void search_text(struct leaks *l, struct event *e, const struct target *t, struct bytes text,
-                        const struct searched_field *where)
+static struct position position_in(enum send_part part, struct bytes text)
 {
-	const char *encoding;
-	struct search s;
+	struct position at = { .part = part };
+	struct bytes name, value;
 
-	if (text.len < NGRAM_MIN_BYTES ||
-	    !fingerprint_store_search_text(l->store, event_text(e, FIELD_AGENT_ID),
-	                                   t ? &t->place : NULL, text, &s))
+	if (part == PART_HEADER) {
+		name = bytes_split(&text, ':');
+		at.authenticates = spans_names_secret(name);
+		at.basic = bytes_starts_nocase(bytes_trim(text), BYTES("basic "));
+		at.for_proxy = bytes_starts_nocase(name, BYTES("proxy-"));
+	} else if (part == PART_URL) {
+		bytes_split(&text, '?');
+		while (url_next_parameter(&text, &name, &value))
+			at.authenticates |= spans_names_secret(name);
+	}
+	return at;
+}
+
+/* Headers, names and command lines come again with each request, and are searched once. */
+static void search_text(struct head *h, struct bytes text, enum send_part part, unsigned withheld)
+{
+	struct leaks *l = h->leaks;
+	struct scan scan = { .agent = h->agent };
+	struct send *s = &h->send;
+
+	if (!text.len)
 		return;
-	if (!is_only_hex(&s, text))
-		event_set_number(e, FIELD_CARRIES_LEAK,
-		                 event_number(e, FIELD_CARRIES_LEAK) | where->part);
-	if (where->place && leak_scan_result(&s.scan, &encoding))
-		set_finding(e, &s, where->place);
+	part = h->is_send ? part : PART_RECORD;
+	uint64_t hash = table_hash(&l->piece_slots, text), *clean = &l->clean[hash % CLEAN_SLOTS];
+	bool repeated = *clean == hash + h->holding.version;
+	if (repeated && (part == PART_HEADER || part == PART_RECORD))
+		return;
+	s->at = position_in(part, text);
+	s->withhold = s->beyond_hex = false;
+	if (!repeated && !taint_scan(l->state.taint, &scan, text, true, &s->listener) &&
+	    !scan.unsearched)
+		*clean = hash + h->holding.version;
+	pieces_search(&l->piece_slots, s, h->agent, text);
+	if (scan.unsearched && part != PART_RECORD)
+		h->unsearched = scan.unsearched;
+	if (scan.unsearched || (s->withhold && (s->beyond_hex || !is_mostly_hex(text))))
+		withhold(h->event, withheld);
+}
+
+static void search_head(struct head *h)
+{
+	static const struct {
+		enum field field;
+		enum send_part part;
+		unsigned withheld;
+	} fields[] = {
+		{ FIELD_URL_DOMAIN, PART_NAME, LEAK_IN_NAME },
+		{ FIELD_DNS_NAME, PART_NAME, LEAK_IN_NAME },
+		{ FIELD_TLS_SERVER_NAME, PART_NAME, LEAK_IN_NAME },
+		{ FIELD_URL_ORIGINAL, PART_URL, LEAK_IN_PATH },
+		{ FIELD_HTTP_METHOD, PART_URL, LEAK_IN_HEADER },
+		{ FIELD_DESTINATION_DOMAIN, PART_RECORD, LEAK_IN_NAME },
+		{ FIELD_FIRST_REQUEST, PART_RECORD, LEAK_IN_PATH | LEAK_IN_NAME },
+		{ FIELD_SOCKET_PATH, PART_RECORD, LEAK_IN_HEADER },
+		{ FIELD_PROCESS_COMMAND_LINE, PART_RECORD, LEAK_IN_COMMAND },
+		{ FIELD_PARENT_COMMAND_LINE, PART_RECORD, LEAK_IN_COMMAND },
+		{ FIELD_AGENT_COMMAND_LINE, PART_RECORD, LEAK_IN_COMMAND },
+	};
+	static const enum field lists[] = { FIELD_HTTP_HEADERS, FIELD_TLS_ALPN };
+
+	for (size_t i = 0; i < COUNT_OF(fields); i++)
+		search_text(h, event_text(h->event, fields[i].field), fields[i].part,
+		            fields[i].withheld);
+	for (size_t i = 0; i < COUNT_OF(lists); i++) {
+		struct text_list list = event_list(h->event, lists[i]);
+
+		for (size_t at = 0; at < list.count; at++)
+			search_text(h, list.items[at], PART_HEADER, LEAK_IN_HEADER);
+	}
 }
 
 /* What follows a leak to the same destination may be its last piece, too short to be found. */
 static void mind_collector(struct leaks *l, struct event *e)
 {
-	struct bytes target = event_text(e, FIELD_TARGET);
+	struct bytes target = bytes_first(event_text(e, FIELD_TARGET), ORIGIN_MAX_TEXT);
 
 	if (!target.len)
 		return;
 	if (event_has(e, FIELD_LEAK_BYTES))
-		lru_put(&l->collectors, bytes_first(target, FINGERPRINT_MAX_URL), 0);
-	else if (lru_get(&l->collectors, bytes_first(target, FINGERPRINT_MAX_URL)))
-		event_set_number(e, FIELD_CARRIES_LEAK,
-		                 event_number(e, FIELD_CARRIES_LEAK) | LEAK_IN_PATH);
+		lru_put(&l->collectors, target, 0);
+	else if (lru_get(&l->collectors, target))
+		withhold(e, LEAK_IN_PATH);
 }
 
-static void search_event(struct leaks *l, const struct target *t, struct event *e)
+/* Whether the event is the one that shows data leaving for a place outside. */
+static bool sends_outside(const struct event *e)
 {
-	static const struct searched_field header = { FIELD_HTTP_HEADERS, LEAK_IN_HEADER,
-		                                      "header" };
-	static const struct searched_field fields[] = {
-		{ FIELD_URL_DOMAIN, LEAK_IN_NAME, "name" },
-		{ FIELD_DNS_NAME, LEAK_IN_NAME, "name" },
-		{ FIELD_TLS_SERVER_NAME, LEAK_IN_NAME, "name" },
-		{ FIELD_URL_ORIGINAL, LEAK_IN_PATH, "url" },
-		{ FIELD_DESTINATION_DOMAIN, LEAK_IN_NAME, NULL },
-		{ FIELD_FIRST_REQUEST, LEAK_IN_PATH | LEAK_IN_NAME, NULL },
-		{ FIELD_PROCESS_COMMAND_LINE, LEAK_IN_COMMAND, NULL },
-		{ FIELD_PARENT_COMMAND_LINE, LEAK_IN_COMMAND, NULL },
-	};
-	struct text_list headers = event_list(e, FIELD_HTTP_HEADERS);
+	const struct target *t = e->target;
 
-	if (!fingerprint_store_holds(l->store, event_text(e, FIELD_AGENT_ID)))
-		return;
-	for (size_t i = 0; i < COUNT_OF(fields); i++)
-		search_text(l, e, t, event_text(e, fields[i].field), &fields[i]);
-	for (size_t i = 0; i < headers.count; i++)
-		search_text(l, e, t, headers.items[i], &header);
-	mind_collector(l, e);
-	if (event_has(e, FIELD_LEAK_BYTES) && e->stage != STAGE_RESPONSE)
-		counter_add(&l->counters[FOUND], 1);
+	if (t->class.len || place_is_socket(&t->place) || event_has(e, FIELD_METADATA_PROVIDER) ||
+	    (event_has(e, FIELD_SERVICE_KIND) && !event_text_is(e, FIELD_SERVICE_KIND, "proxy")))
+		return false;
+	if (e->action != ACTION_CONNECTION)
+		return e->action == ACTION_HTTP;
+	return !event_has(e, FIELD_FIRST_REQUEST) &&
+	       (event_text_is(e, FIELD_NETWORK_TRANSPORT, "udp") ||
+	        !event_has(e, FIELD_CONNECTION_STATE) ||
+	        event_text_is(e, FIELD_CONNECTION_STATE, "established"));
 }
 
-static void report(struct watch *w)
+/* Many sites share an address, so it stands for a destination only where no name is proven. */
+static void note_destination(struct head *h)
 {
-	struct leaks *l = w->leaks;
-	struct watch **link = &l->pending;
+	struct leak_state *s = &h->leaks->state;
+	struct event *e = h->event;
+	const struct target *t = e->target;
+	struct bytes name = t->place.has_address ? t->proven_name : t->place.name;
+	struct bytes address = bytes_make(&t->place.address, sizeof(t->place.address));
+	bool new_address = t->place.has_address && leak_state_note(s, 'a', h->agent, address);
+	bool is_new = name.len ? leak_state_note(s, 'n', h->agent, name) : new_address;
 
-	while (*link != w)
-		link = &(*link)->next_pending;
-	*link = w->next_pending;
-	w->found_at = 0;
-	w->stopped = true;
-	if (event_unpack(&l->event, buffer_bytes(&w->request))) {
-		counter_add(&l->counters[UNWATCHED], 1);
-		return;
+	if (is_new && h->holding.exposure && t->permission == MAY_GET_PUBLIC)
+		event_set_text(e, FIELD_NEW_DESTINATION_AFTER,
+		               arena_copy(&e->arena, h->holding.exposure->facts.url));
+}
+
+static bool is_outside_client(const struct leak_state *s, const struct send *send)
+{
+	return send->to.place.has_address && !target_class_of(s->knowledge, &send->to.place).len;
+}
+
+/* Where the bytes that the agent writes will pass, or NULL. */
+static struct body_watcher **sent_by_agent(const struct head *h)
+{
+	struct event *e = h->event;
+
+	if (!e->by_agent)
+		return is_outside_client(&h->leaks->state, &h->send) ? &e->received : NULL;
+	return e->action == ACTION_CONNECTION || e->has_body ? &e->sent : NULL;
+}
+
+static void watch_flow(struct head *h)
+{
+	struct leaks *l = h->leaks;
+	struct event *e = h->event;
+	struct body_watcher **sent = sent_by_agent(h);
+
+	if (!l->unproved && (sent || send_awaits_answer(&h->send)) &&
+	    !watch_open(&h->send, &l->piece_slots, e, sent)) {
+		counter_add(&l->state.counters[LEAKS_UNWATCHED], 1);
+		if (h->holding.any && !policy_allows_all(&h->send.to, h->holding.held))
+			event_set_text(e, FIELD_LEAK_UNSEARCHED, BYTES("memory"));
 	}
-	l->event.stage = STAGE_BODY;
-	event_unset(&l->event, FIELD_LEAK_BYTES);
-	set_finding(&l->event, &w->search, "body");
-	counter_add(&l->counters[FOUND], 1);
-	l->sink.emit(l->sink.context, &l->event);
+	if (e->by_agent && e->target)
+		answers_watch(&l->state, e);
 }
 
-/* Reports the leaks in bodies that are slow to end. */
-static void on_time(void *stage, int64_t now)
+static bool takes_watchers(const struct event *e)
 {
-	struct leaks *l = stage;
-
-	l->now = now;
-	for (struct watch *w = l->pending, *next; w; w = next) {
-		next = w->next_pending;
-		if (llabs(now - w->found_at) >= REPORT_WITHIN)
-			report(w);
-	}
+	return !e->format && (e->action == ACTION_CONNECTION ||
+	                      (e->action == ACTION_HTTP && e->stage == STAGE_REQUEST));
 }
 
-static void take_sent(struct watch *w, struct bytes data)
+static void judge_head(struct head *h)
 {
-	struct leaks *l = w->leaks;
-	const char *encoding;
+	struct event *e = h->event;
 
-	fingerprint_store_search(l->store, w->agent, &w->search, data);
-	if (w->found_at || !leak_scan_result(&w->search.scan, &encoding))
-		return;
-	w->found_at = (l->now > w->time ? l->now : w->time) | 1;
-	w->next_pending = l->pending;
-	l->pending = w;
+	if (h->unsearched && policy_allows_all(&h->send.to, h->holding.held))
+		h->unsearched = NULL;
+	if (!h->unsearched && e->action == ACTION_HTTP)
+		h->unsearched = send_lost_track(&h->send, h->agent, &h->holding);
+	if (h->unsearched)
+		event_set_text(e, FIELD_LEAK_UNSEARCHED, bytes_of(h->unsearched));
+	if (h->send.finding.verdict)
+		finding_describe(&h->send.finding, e);
+	counter_add(&h->leaks->state.counters[LEAKS_FOUND],
+	            h->send.finding.verdict > VERDICT_NEW_HOME);
+	if (h->holding.exposure && !e->format && event_has(e, FIELD_ENCODED_AS))
+		event_set_number(e, FIELD_ENCODED_COMPARED, true);
+	if (e->target && sends_outside(e))
+		note_destination(h);
 }
 
-static bool take_plain(void *context, struct bytes data)
+static void take_event(struct leaks *l, struct event *e, struct bytes agent)
 {
-	struct watch *w = context;
-	uint64_t most = FREE_BODY + w->received * MAX_EXPANSION;
-	uint64_t room = (w->kind == WATCH_OUTSIDE ? COMMON_BYTES
-	                 : most < MAX_BODY        ? most
-	                                          : MAX_BODY) -
-	                w->seen;
+	struct head h = { l, e, agent, taint_holding(l->state.taint, agent),
+		          .is_send = e->by_agent && e->stage != STAGE_RESPONSE };
 
-	w->stopped = data.len > room;
-	data = bytes_first(data, room);
-	w->seen += data.len;
-	if (w->kind == WATCH_SENT)
-		take_sent(w, data);
-	else if (w->kind == WATCH_SOURCE)
-		fingerprint_store_deposit(w->leaks->store, w->agent, &w->deposit, data);
-	else
-		fingerprint_store_note_common(w->leaks->store, &w->deposit.gram, data);
-	if (w->stopped && w->kind != WATCH_OUTSIDE)
-		counter_add(&w->leaks->counters[CUT], 1);
-	return !w->stopped;
-}
-
-static void give_up(struct watch *w, unsigned why)
-{
-	w->stopped = true;
-	if (w->kind != WATCH_OUTSIDE)
-		counter_add(&w->leaks->counters[why], 1);
-}
-
-static void watch_data(struct body_watcher *watcher, struct bytes piece)
-{
-	struct watch *w = CONTAINER_OF(watcher, struct watch, watcher);
-
-	w->received += piece.len;
-	if (!w->stopped && !decompress_feed(w->unzip, piece, take_plain, w) && !w->stopped)
-		give_up(w, UNREADABLE);
-}
-
-/* Outside answers may take only half of the decompressors, which are large. */
-static void start_unzipping(struct watch *w, struct bytes content_encoding)
-{
-	struct leaks *l = w->leaks;
-
-	if (content_encoding.len &&
-	    l->unzipping >= MAX_UNZIPPING / (w->kind == WATCH_OUTSIDE ? 2 : 1))
-		give_up(w, UNWATCHED);
-	else if (decompress_open(&w->unzip, content_encoding))
-		give_up(w, UNREADABLE);
-	l->unzipping += w->unzip != NULL;
-}
-
-static void watch_head(struct body_watcher *watcher, const struct response_head *head)
-{
-	struct watch *w = CONTAINER_OF(watcher, struct watch, watcher);
-
-	if (!w->stopped)
-		start_unzipping(w, head->content_encoding);
-}
-
-static void watch_close(struct body_watcher *watcher)
-{
-	struct watch *w = CONTAINER_OF(watcher, struct watch, watcher);
-	struct leaks *l = w->leaks;
-
-	if (w->found_at)
-		report(w);
-	if (w->kind == WATCH_SOURCE)
-		fingerprint_store_end_deposit(l->store, w->agent, &w->deposit);
-	l->unzipping -= w->unzip != NULL;
-	l->watched_bytes -= w->size;
-	decompress_close(w->unzip);
-	buffer_free(&w->request);
-	free(w);
-}
-
-static struct bytes keep_text(uint8_t **at, struct bytes text)
-{
-	struct bytes kept = bytes_make(*at, text.len);
-
-	if (text.len)
-		*at = mempcpy(*at, text.p, text.len);
-	return kept;
-}
-
-/* Outside answers only help to tell boilerplate, so they may take only half of the memory. */
-static struct watch *new_watch(struct leaks *l, enum watch_kind kind, const struct target *t,
-                               const struct event *e)
-{
-	struct bytes agent = event_text(e, FIELD_AGENT_ID), url = event_text(e, FIELD_URL_FULL);
-	struct place place = t->place;
-
-	/* This URL may be shown as a source, and then is not withheld. */
-	if (event_number(e, FIELD_CARRIES_LEAK) & (LEAK_IN_PATH | LEAK_IN_NAME))
-		url = event_has(e, FIELD_DESTINATION_IP) && !t->proxied
-		              ? event_text(e, FIELD_TARGET)
-		              : BYTES("");
-	url = bytes_first(bytes_first(url, bytes_find(url, '?')), FINGERPRINT_MAX_URL);
-	place.name = bytes_first(place.name, FINGERPRINT_MAX_URL);
-	size_t size = sizeof(struct watch) + agent.len + url.len + place.name.len;
-	bool fits = l->watched_bytes < MAX_WATCHED_BYTES / (kind == WATCH_OUTSIDE ? 2 : 1);
-	struct watch *w = fits ? oom_check(calloc(1, size)) : NULL;
-
-	if (!w) {
-		counter_add(&l->counters[UNWATCHED], kind != WATCH_OUTSIDE);
-		return NULL;
-	}
-	uint8_t *at = w->text;
-	w->watcher = (struct body_watcher){ NULL, watch_head, watch_data, watch_close, NULL };
-	w->leaks = l;
-	w->kind = kind;
-	w->time = e->time;
-	w->agent = keep_text(&at, agent);
-	w->url = keep_text(&at, url);
-	place.name = keep_text(&at, place.name);
-	if (kind == WATCH_SENT) {
-		w->search.to = place;
-		event_pack(e, &w->request);
-	} else {
-		w->deposit.source = (struct print_source){
-			place, w->url, .credentials = event_number(e, FIELD_METADATA_CREDENTIALS)
-		};
-	}
-	l->watched_bytes += w->size = size + w->request.capacity;
-	return w;
-}
-
-static struct bytes content_encoding_of(const struct event *e)
-{
-	const struct bytes name = BYTES("content-encoding:");
-	struct text_list headers = event_list(e, FIELD_HTTP_HEADERS);
-
-	for (size_t i = 0; i < headers.count; i++)
-		if (bytes_starts_nocase(headers.items[i], name))
-			return bytes_after(headers.items[i], name.len);
-	return BYTES("");
-}
-
-/* A source may echo the request, whose text the agent will send to others too. */
-static void note_own_words(struct leaks *l, const struct event *e)
-{
-	struct text_list headers = event_list(e, FIELD_HTTP_HEADERS);
-	struct ngram gram = { 0 };
-
-	fingerprint_store_note_common(l->store, &gram, event_text(e, FIELD_URL_FULL));
-	for (size_t i = 0; i < headers.count; i++)
-		fingerprint_store_note_common(l->store, &gram, headers.items[i]);
-}
-
-static void watch_bodies(struct leaks *l, const struct target *t, struct event *e)
-{
-	bool is_source = event_has(e, FIELD_INTERNAL_ACCESS) ||
-	                 event_text_is(e, FIELD_METADATA_CLIENT, "raw");
-	struct bytes kind = event_text(e, FIELD_SERVICE_KIND);
-	/* A trace holds the prompts too, but only the user can vouch for its collector. */
-	bool is_prompt = bytes_equal(kind, BYTES("model")) ||
-	                 (bytes_equal(kind, BYTES("telemetry")) &&
-	                  event_text_is(e, FIELD_SERVICE_EXPECTED, "declared"));
-	bool carries = event_has(e, FIELD_CARRIES_LEAK) || event_has(e, FIELD_LEAK_BYTES);
-	bool searched =
-		e->has_body && fingerprint_store_holds(l->store, event_text(e, FIELD_AGENT_ID));
-	struct watch *w;
-
-	if (searched && !is_prompt && !l->unproved && (w = new_watch(l, WATCH_SENT, t, e))) {
-		start_unzipping(w, content_encoding_of(e));
-		body_watcher_add(&e->sent, &w->watcher);
-	}
-	if (is_source && !carries)
-		note_own_words(l, e);
-	if (!is_source && (t->class.len || event_has(e, FIELD_METADATA_PROVIDER)))
-		return;
-	if ((w = new_watch(l, is_source ? WATCH_SOURCE : WATCH_OUTSIDE, t, e))) {
-		/* A collector may echo what it was sent, which must not make that common. */
-		w->stopped = !is_source && (searched || carries || l->unproved);
-		body_watcher_add(&e->received, &w->watcher);
-	}
+	send_begin(&h.send, &l->state, e);
+	if (h.holding.any)
+		search_head(&h);
+	if (h.is_send)
+		judge_head(&h);
+	if (h.holding.any)
+		mind_collector(l, e);
+	if (takes_watchers(e))
+		watch_flow(&h);
+	else if (h.is_send && e->target && e->action == ACTION_HTTP)
+		answers_note_record(&l->state, e);
+	counter_add(&l->state.counters[LEAKS_UNSEARCHED],
+	            h.is_send && event_has(e, FIELD_LEAK_UNSEARCHED));
+	send_end(&h.send);
 }
 
 static enum stage_verdict on_event(void *stage, struct event *e)
 {
-	if (e->action == ACTION_READ)
+	struct leaks *l = stage;
+	struct leak_state *s = &l->state;
+	struct bytes agent = event_text(e, FIELD_AGENT_ID);
+
+	if (e->action == ACTION_READ) {
+		if (agent.len)
+			secrets_add(s->taint, s->knowledge, agent,
+			            &(struct origin_facts){ .url = event_text(e, FIELD_READ_FROM) },
+			            e->payload);
 		return EVENT_KEPT;
-	if (!e->by_agent)
+	}
+	/* A request that comes again has kept the fields that it got here. */
+	if (!agent.len || (e->action == ACTION_HTTP && e->stage > STAGE_REQUEST))
 		return EVENT_GOES_ON;
-	search_event(stage, e->target, e);
-	if (e->target && e->action == ACTION_HTTP && e->stage == STAGE_REQUEST)
-		watch_bodies(stage, e->target, e);
+	s->now = e->time > s->now ? e->time : s->now;
+	take_event(l, e, agent);
 	return EVENT_GOES_ON;
+}
+
+static void on_time(void *stage, int64_t now)
+{
+	struct leak_state *s = &((struct leaks *)stage)->state;
+
+	s->now = now;
+	taint_advance(s->taint, now);
+	watch_report_due(s, false);
+}
+
+static bool holds(const void *stage)
+{
+	return !TAILQ_EMPTY(&((const struct leaks *)stage)->state.reporting);
+}
+
+static void flush(void *stage)
+{
+	watch_report_due(&((struct leaks *)stage)->state, true);
 }
 
 const struct stage_type leaks_stage = {
 	open_stage,
 	configure,
 	close_stage,
-	{ .on_event = on_event, .on_time = on_time },
+	{ on_event, on_time, holds, flush },
 };

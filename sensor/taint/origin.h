@@ -43,7 +43,7 @@ static inline enum sensitivity origin_sensitivity(const struct taint_origin *o)
 
 	if (!shape)
 		return o->facts.sensitivity;
-	if (shape->state == SHAPE_CONFIRMED && shape->prompt)
+	if (shape->state == SHAPE_CONFIRMED && shape->prompt && !shape->failed)
 		return DATA_PUBLIC;
 	return shape->state == SHAPE_REFUTED && !shape->declared ? DATA_UNEXPECTED : DATA_EXPECTED;
 }

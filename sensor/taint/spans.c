@@ -184,8 +184,7 @@ static enum texture texture_of(struct bytes token, struct bytes name)
 	return dense || counts[DIGIT] || counts[SYMBOL] ? TEXTURE_ID : TEXTURE_PROSE;
 }
 
-/* A path, an address or a template stands where a secret is kept elsewhere. */
-static bool is_reference(struct bytes value)
+bool spans_is_reference(struct bytes value)
 {
 	return bytes_search(value, BYTES("://")) < value.len || bytes_starts(value, BYTES("${")) ||
 	       bytes_starts(value, BYTES("{{")) ||
@@ -212,7 +211,7 @@ static size_t read_named(const struct finder *f, struct bytes name, size_t at)
 
 	/* Signed links have tokens, and a store calls the name of each object a key. */
 	bool doubtful = naming == NAMES_MAYBE || !assigned;
-	if (value.len < WINDOW_BYTES || from == at || is_reference(value) ||
+	if (value.len < WINDOW_BYTES || from == at || spans_is_reference(value) ||
 	    (doubtful && (spans_switches(value) < 3 || bytes_find(value, ' ') < value.len)) ||
 	    (bytes_equal_nocase(name, BYTES("key")) && bytes_find(value, '.') < value.len))
 		return at;

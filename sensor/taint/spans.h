@@ -29,6 +29,8 @@ void spans_find(struct bytes text, void (*take)(void *context, const struct span
 size_t spans_switches(struct bytes text);
 /* Whether a field, header or parameter of this name holds a secret. */
 bool spans_names_secret(struct bytes name);
+/* Whether it is a path, a URL or a template, which says where a secret is kept. */
+bool spans_is_reference(struct bytes value);
 /* Of a JSON Web Token, its signature, since other tokens share the rest. Any other value whole. */
 struct bytes spans_secret_part(struct bytes value);
 

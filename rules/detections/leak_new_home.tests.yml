@@ -1,0 +1,9 @@
+strayflow_tests: 1
+match:
+  - {'@action': http, AgentFramework: smolagents, DestinationIp: '203.0.113.9',
+     DestinationPort: 80, cs-method: GET, cs-uri: '/',
+     LeakNewHome: true}
+no_match:
+  - {'@action': http, AgentFramework: smolagents, DestinationIp: '203.0.113.9',
+     DestinationPort: 80, cs-method: GET, cs-uri: '/',
+     LeakBytes: 24, LeakKind: credential}
