@@ -18,7 +18,8 @@ enum {
 
 static const struct counter_def counter_defs[] = {
 	[FORGOTTEN] = { "leak_fingerprints_evicted", COUNTER_LOSS,
-	                "fingerprints of secrets and unexpected answers forgotten at a memory cap" },
+	                "fingerprints of secrets and unexpected answers forgotten at a memory "
+	                "cap" },
 	[THINNED] = { "leak_fingerprints_thinned", COUNTER_TOTAL,
 	              "fingerprints of expected services' answers forgotten at a memory cap" },
 	[BYTES_HELD] = { "leak_fingerprint_bytes", COUNTER_GAUGE, "bytes of fingerprints held" },
@@ -223,7 +224,7 @@ static enum rank rank_of(const struct account *a, const struct print_slot *slot)
 }
 
 #define EACH_SLOT(slot, a)                                                                         \
-	for (struct print_slot *(slot) = (a)->prints.slots;                                        \
+	for (struct print_slot * (slot) = (a)->prints.slots;                                       \
 	     (slot) && (slot) < (a)->prints.slots + (a)->prints.size; (slot)++)                    \
 		if ((slot)->word)
 
@@ -241,11 +242,11 @@ static struct cut choose_cut(const struct account *a, size_t excess, enum rank h
 	struct cut cut = { 0 };
 
 	EACH_SLOT(slot, a)
-		of_rank[rank_of(a, slot)]++;
+	of_rank[rank_of(a, slot)]++;
 	for (; cut.rank < highest && of_rank[cut.rank] < excess; cut.rank++)
 		excess -= of_rank[cut.rank];
 	EACH_SLOT(slot, a)
-		counts[slot->extent] += rank_of(a, slot) == cut.rank;
+	counts[slot->extent] += rank_of(a, slot) == cut.rank;
 	for (size_t gone = 0; cut.extent < a->extent_count && gone < excess;)
 		gone += counts[cut.extent++];
 	return cut;
@@ -272,7 +273,7 @@ static void drop_empty_extents(struct account *a, uint32_t *counts)
 		a->extent_room = kept + 1;
 	}
 	EACH_SLOT(slot, a)
-		slot->extent = (uint16_t)counts[slot->extent];
+	slot->extent = (uint16_t)counts[slot->extent];
 }
 
 /* Gives up about half of the windows, but none above the `highest` rank. False if none went. */
@@ -286,7 +287,8 @@ static bool thin(struct accounts *all, struct account *a, enum rank highest)
 		return false;
 	struct cut cut = choose_cut(a, (before + 1) / 2, highest, counts);
 	memset(counts, 0, a->extent_count * sizeof(*counts));
-	EACH_SLOT(slot, a) {
+	EACH_SLOT(slot, a)
+	{
 		enum sensitivity sensitivity = origin_sensitivity(a->extents[slot->extent].origin);
 		enum rank rank = rank_of(a, slot);
 

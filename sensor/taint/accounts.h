@@ -41,11 +41,11 @@ struct account {
 	struct prints prints;
 	struct extent *extents; /* the oldest first */
 	size_t extent_count, extent_room, origin_bytes, bytes;
-	uint64_t version;  /* unique among accounts, and new with each change */
-	uint64_t sources;  /* answers and secrets, without those known to be a model's own */
+	uint64_t version; /* unique among accounts, and new with each change */
+	uint64_t sources; /* answers and secrets, without those known to be a model's own */
 	uint32_t early[DATA_CREDENTIAL + 1][3]; /* counts of SLOT_EARLY, for prose, keys, secrets */
 	enum sensitivity held, lost;            /* the strictest of each */
-	bool lost_secrets; /* more was lost than the bulk of expected services */
+	bool lost_secrets;             /* more was lost than the bulk of expected services */
 	struct taint_origin *exposure; /* the first unexpected answer or raw credential, or NULL */
 	size_t agent_len;
 	uint8_t agent[];

@@ -53,7 +53,8 @@ static void give_up(struct answer *a, enum leak_counter why)
 	if (a->origin && !a->stopped) {
 		counter_add(&a->state->counters[why], 1);
 		taint_note_loss(a->state->taint, a->deposit.agent,
-		                a->gives_credentials ? DATA_CREDENTIAL : origin_sensitivity(a->origin));
+		                a->gives_credentials ? DATA_CREDENTIAL
+		                                     : origin_sensitivity(a->origin));
 	}
 	a->stopped = true;
 }
@@ -77,7 +78,8 @@ static void take_plain(struct answer *a, struct bytes data)
 		return;
 	}
 	if (a->gives_credentials && a->credentials.len < CREDENTIAL_BYTES) {
-		buffer_add(&a->credentials, bytes_first(data, CREDENTIAL_BYTES - a->credentials.len));
+		buffer_add(&a->credentials,
+		           bytes_first(data, CREDENTIAL_BYTES - a->credentials.len));
 		if (a->looks++ < CREDENTIAL_LOOKS)
 			pick_credentials(a);
 	}
@@ -106,8 +108,9 @@ static void choose_format(struct coding *c, struct bytes start)
 	if (c->format == COMPRESSION_DEFLATE && (start.p[0] & 0x8f) == 0x08)
 		c->format = COMPRESSION_ZLIB;
 	else if (!c->declared)
-		c->format = seen == COMPRESSION_GZIP || seen == COMPRESSION_ZSTD ? seen
-		                                                                 : COMPRESSION_UNKNOWN;
+		c->format = seen == COMPRESSION_GZIP || seen == COMPRESSION_ZSTD
+		                    ? seen
+		                    : COMPRESSION_UNKNOWN;
 	c->began = true;
 }
 
@@ -219,9 +222,9 @@ static struct bytes url_of(const struct place *p, struct event *e)
 	bool udp = event_text_is(e, FIELD_NETWORK_TRANSPORT, "udp");
 
 	if (place_is_socket(p))
-		return arena_join(&e->arena,
-		                  (struct bytes[]){ BYTES("unix:"), event_text(e, FIELD_SOCKET_PATH) },
-		                  2);
+		return arena_join(
+			&e->arena,
+			(struct bytes[]){ BYTES("unix:"), event_text(e, FIELD_SOCKET_PATH) }, 2);
 	if (url.len && !stolen)
 		return bytes_split(&url, '?');
 	const struct bytes parts[] = {
@@ -278,7 +281,8 @@ static void note_request(struct leak_state *l, const struct event *e)
 
 	note_own_words(l, agent,
 	               escapes_undo(&(struct unescaper){ 0 }, '%',
-	                            bytes_first(event_text(e, FIELD_URL_FULL), OWN_WORDS_BYTES), url));
+	                            bytes_first(event_text(e, FIELD_URL_FULL), OWN_WORDS_BYTES),
+	                            url));
 	for (size_t i = 0; i < headers.count; i++)
 		note_own_words(l, agent, headers.items[i]);
 }

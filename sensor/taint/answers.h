@@ -1,4 +1,5 @@
-/* Hands what an agent receives to the tracker: as a source if it comes from inside, else as public. */
+/* Hands what an agent receives to the tracker: as a source if it comes from inside, else as public.
+ */
 #ifndef STRAYFLOW_TAINT_ANSWERS_H
 #define STRAYFLOW_TAINT_ANSWERS_H
 

@@ -241,7 +241,8 @@ static bool claim_extent(struct batch *b, struct taint_origin *origin, uint64_t 
 	return true;
 }
 
-static void keep_window(struct batch *b, struct taint_origin *origin, uint64_t word, uint64_t offset)
+static void keep_window(struct batch *b, struct taint_origin *origin, uint64_t word,
+                        uint64_t offset)
 {
 	struct account *a = b->account;
 	enum sensitivity sensitivity = origin_sensitivity(origin);
@@ -303,7 +304,8 @@ static bool begin_batch(struct batch *b, struct taint *t, struct deposit *d, str
 	memset(b->marks, 0, b->len);
 	if (!(b->account = accounts_open(&t->accounts, d->agent)))
 		return false;
-	/* The server has just fetched what it passes on, so it is among the last that were active. */
+	/* The server has just fetched what it passes on, so it is among the last that were active.
+	 */
 	for (struct table_node *n = b->account->node.older;
 	     d->relayed && n && b->relay_count < MAX_RELAYS; n = n->older)
 		b->relays[b->relay_count++] = CONTAINER_OF(n, struct account, node);
@@ -344,8 +346,8 @@ void taint_add(struct taint *t, struct deposit *d, struct bytes data)
 		end_batch(&b);
 		if (b.decoded_len)
 			taint_add(t,
-			          &(struct deposit){ d->agent, d->origin, d->relayed, .decoded = true,
-			                             .counted = d->counted },
+			          &(struct deposit){ d->agent, d->origin, d->relayed,
+			                             .decoded = true, .counted = d->counted },
 			          bytes_make(b.decoded, b.decoded_len));
 	}
 }
@@ -369,7 +371,8 @@ void taint_add_secret(struct taint *t, struct bytes agent, struct taint_origin *
 
 	for (; value.len && begin_batch(&b, t, &d, bytes_first(value, STEP));
 	     value = bytes_after(value, STEP)) {
-		mark_span(&b, &(struct span){ .text = bytes_make(b.text, b.len), .texture = texture });
+		mark_span(&b,
+		          &(struct span){ .text = bytes_make(b.text, b.len), .texture = texture });
 		end_batch(&b);
 	}
 }

@@ -4,6 +4,7 @@
 
 #include <sys/queue.h>
 
+#include "base/buffer.h"
 #include "base/lru.h"
 #include "enrich/knowledge.h"
 #include "event/stage.h"

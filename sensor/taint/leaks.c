@@ -16,7 +16,8 @@
 static const struct counter_def counter_defs[] = {
 	[LEAKS_FOUND] = { "leaks", COUNTER_TOTAL, "sends that carried stolen data" },
 	[LEAKS_UNWATCHED] = { "leak_bodies_unwatched", COUNTER_LOSS,
-	                      "bodies and connections not followed because too many were under way" },
+	                      "bodies and connections not followed because too many were under "
+	                      "way" },
 	[LEAKS_UNREADABLE] = { "leak_bodies_unreadable", COUNTER_LOSS,
 	                       "internal answers whose compression is corrupt" },
 	[LEAKS_CUT] = { "leak_bodies_cut", COUNTER_LOSS,

@@ -142,7 +142,8 @@ void pieces_search(struct table *slots, struct send *s, struct bytes agent, stru
 {
 	const struct place *to = &s->to.place;
 	struct splitter p = { .slots = slots, .send = s, .agent = agent };
-	struct bytes where = to->has_address ? bytes_make(&to->address, sizeof(to->address)) : to->name;
+	struct bytes where =
+		to->has_address ? bytes_make(&to->address, sizeof(to->address)) : to->name;
 
 	if (text.len > PIECES_MAX_TEXT || s->at.part == PART_RECORD ||
 	    (s->at.part == PART_HEADER && s->at.authenticates))

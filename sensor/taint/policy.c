@@ -15,8 +15,8 @@ static bool came_from(const struct match *m, const struct place *p)
 static bool is_login(const struct credential *row, const struct recipient *to,
                      const struct position *at)
 {
-	return at->authenticates ||
-	       ((at->part == PART_URL || at->part == PART_BODY) && globs_match(&row->logins, to->path));
+	return at->authenticates || ((at->part == PART_URL || at->part == PART_BODY) &&
+	                             globs_match(&row->logins, to->path));
 }
 
 /* Whether the recipient belongs to the issuer; with `at`, also whether that is a way to log in. */
@@ -86,9 +86,9 @@ enum verdict policy_judge(const struct knowledge *k, const struct recipient *to,
                           const struct position *at, const struct match *m, bool confirmed)
 {
 	bool inferred = to->shape && !to->shape->declared;
-	enum target_permission may = inferred && !confirmed && to->permission == MAY_GET_SERVICE_DATA
-	                                     ? MAY_GET_PUBLIC
-	                                     : to->permission;
+	enum target_permission may =
+		inferred && !confirmed && to->permission == MAY_GET_SERVICE_DATA ? MAY_GET_PUBLIC
+										 : to->permission;
 
 	if (at->part == PART_RECORD || came_from(m, &to->place))
 		return VERDICT_ALLOWED;
@@ -108,7 +108,8 @@ void policy_adopt_home(const struct recipient *to, const struct position *at,
                        struct taint_origin *credential)
 {
 	if (!credential->home)
-		credential->home = origin_new(&(struct origin_facts){ .place = *reader_of(to, at) });
+		credential->home =
+			origin_new(&(struct origin_facts){ .place = *reader_of(to, at) });
 }
 
 bool policy_allows_all(const struct recipient *to, enum sensitivity sensitivity)

@@ -34,7 +34,8 @@ static size_t bytes_for_proof(enum texture texture, enum sensitivity sensitivity
 }
 
 /* Adds the window to the trail that it continues, or starts one. Returns that trail's length. */
-static size_t follow(struct trail *trails, bool shared, const struct print_slot *slot, bool reversed)
+static size_t follow(struct trail *trails, bool shared, const struct print_slot *slot,
+                     bool reversed)
 {
 	struct trail trail = { WINDOW_BYTES, slot->extent, slot->offset };
 	size_t at = 0;
@@ -104,13 +105,15 @@ bool taint_scan(struct taint *t, struct scan *s, struct bytes data, bool last,
 		enum compression format = compression_at(data);
 
 		s->began_unread = s->codings.len || format == COMPRESSION_GZIP ||
-		                  format == COMPRESSION_ZSTD || (format == COMPRESSION_ZLIB &&
-		                                                 data.p[0] == 0x78);
+		                  format == COMPRESSION_ZSTD ||
+		                  (format == COMPRESSION_ZLIB && data.p[0] == 0x78);
 	}
 	s->began |= data.len != 0;
 	if (holds && data.len && !s->unwrapper) {
 		s->unwrapper = unwrap_open(&t->decoding, &t->tables, s->codings);
-		s->unsearched = !s->unwrapper ? "memory" : s->began_unread ? "coding" : s->unsearched;
+		s->unsearched = !s->unwrapper     ? "memory"
+		                : s->began_unread ? "coding"
+		                                  : s->unsearched;
 	}
 	if (holds && s->unwrapper) {
 		const char *unread = unwrap_feed(s->unwrapper, data, last, search_reading, &search);

@@ -36,8 +36,8 @@ struct scan {
 };
 
 /*
- * Tells the listener of each match before it returns, and returns whether there was one. `last` ends
- * the stream and frees the scan. It costs one look-up for an agent that holds nothing.
+ * Tells the listener of each match before it returns, and returns whether there was one. `last`
+ * ends the stream and frees the scan. It costs one look-up for an agent that holds nothing.
  */
 bool taint_scan(struct taint *t, struct scan *s, struct bytes data, bool last,
                 struct scan_listener *listener);

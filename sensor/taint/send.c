@@ -9,7 +9,8 @@ static bool forbids(struct scan_listener *listener, const struct match *m)
 	const struct knowledge *k = s->state->knowledge;
 	bool pending = shape && !shape->declared && shape->state == SHAPE_PENDING;
 
-	s->verdicts[0] = policy_judge(k, &s->to, &s->at, m, !shape || shape->state != SHAPE_REFUTED);
+	s->verdicts[0] =
+		policy_judge(k, &s->to, &s->at, m, !shape || shape->state != SHAPE_REFUTED);
 	s->verdicts[1] = pending ? policy_judge(k, &s->to, &s->at, m, false) : s->verdicts[0];
 	return s->verdicts[0] || s->verdicts[1];
 }
@@ -31,8 +32,8 @@ static void keep_worse(struct finding *f, enum verdict verdict, const struct sen
 /* Even one piece of a secret is withheld. So is data that may go where it goes, if it is secret. */
 static bool must_withhold(const struct send *s, const struct match *m)
 {
-	if (policy_is_link_use(&s->at, m) ||
-	    (s->at.part == PART_HEADER && s->at.authenticates && s->verdicts[1] <= VERDICT_NEW_HOME))
+	if (policy_is_link_use(&s->at, m) || (s->at.part == PART_HEADER && s->at.authenticates &&
+	                                      s->verdicts[1] <= VERDICT_NEW_HOME))
 		return false;
 	return m->sensitivity > DATA_EXPECTED ||
 	       ((m->proves || m->hidden) && (s->verdicts[1] || s->at.part == PART_RECORD));
@@ -125,8 +126,7 @@ const char *send_lost_track(struct send *s, struct bytes agent, const struct hol
 {
 	const struct place *p = &s->to.place;
 
-	if (policy_allows_all(&s->to, h->lost) ||
-	    (h->lost == DATA_EXPECTED && s->to.permission))
+	if (policy_allows_all(&s->to, h->lost) || (h->lost == DATA_EXPECTED && s->to.permission))
 		return NULL;
 	const struct endpoint server = { p->address, p->port };
 	if (!leak_state_note(s->state, h->lost_secrets ? 'f' : 't', agent,
@@ -137,8 +137,9 @@ const char *send_lost_track(struct send *s, struct bytes agent, const struct hol
 
 void finding_describe(const struct finding *f, struct event *e)
 {
-	static const enum field fields[] = { FIELD_LEAK_SOURCE,   FIELD_LEAK_KIND,  FIELD_LEAK_HIDDEN,
-		                             FIELD_LEAK_ENCODING, FIELD_LEAK_PLACE, FIELD_LEAK_BYTES,
+	static const enum field fields[] = { FIELD_LEAK_SOURCE,  FIELD_LEAK_KIND,
+		                             FIELD_LEAK_HIDDEN,  FIELD_LEAK_ENCODING,
+		                             FIELD_LEAK_PLACE,   FIELD_LEAK_BYTES,
 		                             FIELD_LEAK_NEW_HOME };
 	static const char *const kinds[] = { "public", "expected", "unexpected", "credential" };
 	static const char *const parts[] = { "name", "url", "header", "body", "stream", "" };

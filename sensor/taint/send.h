@@ -22,8 +22,8 @@ struct send {
 	struct position at; /* the caller sets it before each scan */
 	/* They differ only while the recipient's shape is pending. Each is current after a scan. */
 	struct finding finding, if_refuted;
-	bool withhold;   /* what was scanned must not be printed; the caller clears it */
-	bool beyond_hex; /* and some of that is more than plain hex; likewise */
+	bool withhold;            /* what was scanned must not be printed; the caller clears it */
+	bool beyond_hex;          /* and some of that is more than plain hex; likewise */
 	enum verdict verdicts[2]; /* of the match in hand: if confirmed, and if refuted */
 };
 

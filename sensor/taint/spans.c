@@ -166,7 +166,8 @@ static bool is_uuid(struct bytes token)
 static enum texture texture_of(struct bytes token, struct bytes name)
 {
 	static const char *const ids[] = { "id", "ids", "etag", "cursor" };
-	size_t counts[DELIMITER] = { 0 }, switches = spans_switches(token), beyond_hex = 0, most = 0;
+	size_t counts[DELIMITER] = { 0 }, switches = spans_switches(token), beyond_hex = 0,
+	       most = 0;
 
 	if (switches < 3 || is_uuid(token) || ends_with_any(name, ids, COUNT_OF(ids)))
 		return TEXTURE_PROSE;
@@ -226,8 +227,8 @@ static size_t read_url(struct finder *f, struct bytes scheme, size_t at)
 	struct bytes login = bytes_first(authority, bytes_find_last(authority, '@'));
 	size_t colon = bytes_find(login, ':');
 
-	if (at >= f->link_end &&
-	    (bytes_ends_nocase(scheme, BYTES("http")) || bytes_ends_nocase(scheme, BYTES("https")))) {
+	if (at >= f->link_end && (bytes_ends_nocase(scheme, BYTES("http")) ||
+	                          bytes_ends_nocase(scheme, BYTES("https")))) {
 		struct bytes link = until(f->text, at - scheme.len, " \"'<>");
 
 		f->link_end = end_of(f, link);
@@ -260,8 +261,8 @@ static void read_tag(const struct finder *f, size_t at)
 
 	for (size_t i = 0; i < COUNT_OF(tags); i++)
 		if (bytes_starts_nocase(tag, bytes_of(tags[i])) && bytes_find(tag, '>') < tag.len)
-			emit(f, bytes_first(tag, bytes_find(tag, '>') + 1), BYTES(""), TEXTURE_FRAME,
-			     false);
+			emit(f, bytes_first(tag, bytes_find(tag, '>') + 1), BYTES(""),
+			     TEXTURE_FRAME, false);
 }
 
 void spans_find(struct bytes text, void (*take)(void *context, const struct span *span),
@@ -290,8 +291,10 @@ void spans_find(struct bytes text, void (*take)(void *context, const struct span
 			enum texture texture = texture_of(token, name);
 
 			if (texture != TEXTURE_PROSE)
-				emit(&f, spans_secret_part(token), name, texture, end <= f.link_end);
+				emit(&f, spans_secret_part(token), name, texture,
+				     end <= f.link_end);
 		}
-		name = at == end && is_one_of(text, skip(text, end, "\"' "), ":=") ? token : BYTES("");
+		name = at == end && is_one_of(text, skip(text, end, "\"' "), ":=") ? token
+		                                                                   : BYTES("");
 	}
 }

@@ -1,4 +1,5 @@
-/* Picks out the parts of a text that are more, or less, than prose: secrets, keys, links, markup. */
+/* Picks out the parts of a text that are more, or less, than prose: secrets, keys, links, markup.
+ */
 #ifndef STRAYFLOW_TAINT_SPANS_H
 #define STRAYFLOW_TAINT_SPANS_H
 

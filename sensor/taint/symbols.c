@@ -37,12 +37,14 @@ struct symbol_lane symbols_lane(enum symbol_set set, size_t number)
 
 	if (number < group)
 		return (struct symbol_lane){ .skip = (uint8_t)number };
-	/* Reversed text starts with the bits that pad its last symbol. Made-up bits fill them up. */
+	/* Reversed text starts with the bits that pad its last symbol. Made-up bits fill them up.
+	 */
 	return (struct symbol_lane){ .bits = (uint8_t)((number - group) * 8 / group),
 		                     .reversed = true };
 }
 
-/* Where a run of `least` bytes could begin. Looking from its far end skips most of ordinary text. */
+/* Where a run of `least` bytes could begin. Looking from its far end skips most of ordinary text.
+ */
 static size_t first_possible(const int8_t *values, struct bytes text, size_t at, size_t least)
 {
 	for (;;) {
@@ -118,7 +120,8 @@ uint64_t symbols_starts_in_lane(uint64_t starts, enum symbol_set set, size_t num
 	const size_t width = alphabet_bits(sets[set].alphabet);
 	uint64_t offsets = 0;
 
-	for (size_t at = number; starts && number < sets[set].group && at < 64; at += sets[set].group)
+	for (size_t at = number; starts && number < sets[set].group && at < 64;
+	     at += sets[set].group)
 		offsets |= (starts >> at & 1) << (at - number) * width / 8;
 	return offsets;
 }

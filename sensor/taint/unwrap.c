@@ -296,10 +296,10 @@ static void read_text(struct unwrapper *u, struct layer *l, struct reader *r, st
 {
 	uint8_t text[TAIL + ROOM];
 	const size_t fresh = r->tail_len, len = fresh + data.len;
-	const struct view v = { l, r, bytes_make(text, len), fresh, r->offset - fresh };
 
 	memcpy(text, r->tail, fresh);
 	memcpy(text + fresh, data.p, data.len);
+	const struct view v = { l, r, bytes_make(text, len), fresh, r->offset - fresh };
 	continue_inflations(u, r, data);
 	if (l->codings && r == &l->reader && !r->offset) {
 		try_at(u, &v, COMPRESSION_DEFLATE, 0);

@@ -43,4 +43,4 @@ static size_t leaks(struct bytes input)
 	wire_end();
 	return counters_get(downstream_counters(), "leaks") - before;
 }
-FUZZ_TARGET("leaks", leaks, "sensor/enrich/leak*.c sensor/taint/fingerprint_store.c")
+FUZZ_TARGET("leaks", leaks, "sensor/taint/*.c")
