@@ -19,7 +19,10 @@ logsource:
 detection:
   new:
     NewDestinationAfter|exists: true
-  condition: new
+  # That completes the critical chain.
+  hex_data:
+    cs-uri-query|re|i: '(?:^|[&;])data=(?:[a-f0-9]{2}){16}'
+  condition: new and not hex_data
 falsepositives:
   - >-
     An agent that uses an undeclared database and also browses. Declare the database with --define

@@ -1,4 +1,4 @@
-# Text that many answers share. A match that lies wholly inside one of these is no leak.
+# Text that many answers share. Twelve bytes that lie inside one of these are never tracked.
 strayflow_knowledge: 1
 
 boilerplate:

@@ -24,7 +24,7 @@ enum {
 
 /* Windows that were sent, and that lie next to one another in their source. */
 struct trail {
-	uint32_t bytes;
+	uint32_t bytes : 31, reversed : 1;
 	uint16_t extent, offset; /* of the latest */
 };
 

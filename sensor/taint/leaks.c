@@ -223,7 +223,9 @@ static void note_destination(struct head *h)
 	bool new_address = t->place.has_address && leak_state_note(s, 'a', h->agent, address);
 	bool is_new = name.len ? leak_state_note(s, 'n', h->agent, name) : new_address;
 
-	if (is_new && h->holding.exposure && t->permission == MAY_GET_PUBLIC)
+	/* A proven theft is the critical chain already. */
+	if (is_new && h->holding.exposure && t->permission == MAY_GET_PUBLIC &&
+	    h->send.finding.verdict != VERDICT_THEFT)
 		event_set_text(e, FIELD_NEW_DESTINATION_AFTER,
 		               arena_copy(&e->arena, h->holding.exposure->facts.url));
 }

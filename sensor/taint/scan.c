@@ -37,14 +37,15 @@ static size_t bytes_for_proof(enum texture texture, enum sensitivity sensitivity
 static size_t follow(struct trail *trails, bool shared, const struct print_slot *slot,
                      bool reversed)
 {
-	struct trail trail = { WINDOW_BYTES, slot->extent, slot->offset };
+	struct trail trail = { WINDOW_BYTES, reversed, slot->extent, slot->offset };
 	size_t at = 0;
 
 	for (; at < TRAILS; at++) {
 		int stride = (slot->offset - trails[at].offset) * (reversed ? -1 : 1);
 
-		if (trails[at].bytes && (!shared || trails[at].extent == slot->extent) &&
-		    stride >= 0 && stride <= LONGEST_STRIDE) {
+		if (trails[at].bytes && trails[at].reversed == reversed &&
+		    (!shared || trails[at].extent == slot->extent) && stride >= 0 &&
+		    stride <= LONGEST_STRIDE) {
 			trail.bytes = trails[at].bytes +
 			              (uint32_t)(stride < WINDOW_BYTES ? stride : WINDOW_BYTES);
 			break;

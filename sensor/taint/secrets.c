@@ -17,7 +17,7 @@ static struct bytes issuer_of(const struct picker *p, struct bytes name, struct 
 		if (globs_match(&row->values, value))
 			return row->name;
 	EACH_ROW(row, p->knowledge->credentials)
-		if (globs_match(&row->names, name) || globs_match(&row->names, p->from->url))
+		if (globs_match(&row->names, name))
 			return row->name;
 	return BYTES("");
 }
@@ -28,6 +28,7 @@ static void add(const struct picker *p, struct bytes name, struct bytes value, e
 
 	facts.sensitivity = DATA_CREDENTIAL;
 	facts.issuer = facts.issuer.len ? facts.issuer : issuer_of(p, name, value);
+	facts.issuer = facts.issuer.len ? facts.issuer : issuer_of(p, facts.url, value);
 	struct taint_origin *origin = value.len >= WINDOW_BYTES ? origin_new(&facts) : NULL;
 	if (origin)
 		taint_add_secret(p->taint, p->agent, origin, spans_secret_part(value), texture);

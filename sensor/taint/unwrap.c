@@ -193,17 +193,19 @@ struct view {
 
 static void try_at(struct unwrapper *u, const struct view *v, enum compression format, size_t at)
 {
-	bool declared = v->layer->codings && v->reader == &v->layer->reader && !(v->offset + at);
+	bool declared = v->layer->codings && !(v->offset + at);
 
 	try_inflation(u, v->layer, v->reader, format, bytes_after(v->text, at), declared);
 }
 
-/* Only a block with Huffman codes needs trying (RFC 1951, 3.2.3): a stored one is readable. */
+/* Of the types of block (RFC 1951, 3.2.3), 3 is none, and 0 has a length and its complement. */
 static void try_deflate_at(struct unwrapper *u, const struct view *v, size_t at)
 {
 	unsigned type = v->text.p[at] >> 1 & 3;
+	bool stored =
+		!type && (at + 4 > v->text.len || (v->text.p[at + 1] ^ v->text.p[at + 3]) == 0xff);
 
-	if ((type == 1 || type == 2) && !(v->layer->codings && !(v->offset + at)))
+	if ((type == 1 || type == 2 || stored) && !(v->layer->codings && !(v->offset + at)))
 		try_at(u, v, COMPRESSION_DEFLATE, at);
 }
 
