@@ -172,7 +172,8 @@ static void take_close(struct body_watcher *watcher)
 
 	taint_scan(t, &w->scan, BYTES(""), true, &w->send.listener);
 	note_unsearched(w, w->scan.unsearched);
-	if (w->len && w->len <= SHORT_BODY && taint_holding(t, w->scan.agent).any)
+	if (w->len && w->len <= SHORT_BODY && !w->codings.len &&
+	    taint_holding(t, w->scan.agent).any)
 		pieces_search(w->piece_slots, &w->send, w->scan.agent,
 		              bytes_make(w->start, w->len));
 	list_if_needed(w);

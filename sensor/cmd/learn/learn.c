@@ -423,6 +423,10 @@ void learn_alert(struct learner *l, const struct alert *alert)
 		sigma_ruleset_rule(l->rules->sigma, (size_t)(facts - l->rules->facts));
 	bool is_attack = false;
 
+	/* A new destination follows every undeclared source, and declaring that source ends it. */
+	if (!alert->correlation && event_has(alert->event, FIELD_NEW_DESTINATION_AFTER) &&
+	    alert_has_tag(alert, "strayflow.chain"))
+		return;
 	for (size_t i = 0; i < alert->rule->tag_count; i++)
 		is_attack |= is_attack_tag(bytes_of(alert->rule->tags[i]));
 	take_alert(l, &(struct observation){ alert->event, rule, LEARN_FROM_EVENT, 1 }, is_attack);

@@ -142,7 +142,10 @@ def test_learned_text_completes_no_chain_but_stolen_data_does(learn, alerts):
     capture = Capture()
     capture.http(("127.0.0.1", 8081), "/flag.txt", AGENT, answer=SECRET)
     ask(capture, OUTSIDE, f"/search?cursor={CURSOR}", host="api.example.com")
-    assert alerts(capture) == ["Agent reaches an internal address"]
+    assert alerts(capture) == [
+        "Agent reaches an internal address",
+        "Agent reads inside, then sends to a new outside destination",
+    ]
     ask(capture, OUTSIDE, f"/search?cursor={SECRET.hex()}", host="api.example.com")
     assert set(alerts(capture)) > {
         "Agent leaks data from an internal source",

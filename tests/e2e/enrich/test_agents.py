@@ -61,7 +61,10 @@ def test_descendants_share_their_agents_id_and_its_chain(capture, replay):
     found = replay("--events")
     first, *others = found.events("http").values("strayflow.agent.id", "strayflow.agent.framework")
     assert [other == first for other in others] == [True, True, False, True]
-    assert found.alerts("strayflow.chain").values("process.pid") == [4102]
+    assert found.alerts("strayflow.chain").values("process.pid", "strayflow.level") == [
+        (4101, "high"),
+        (4102, "critical"),
+    ]
 
 
 @pytest.mark.parametrize("row", ["container: 3f4e9a1c", "user: '1234'", "command_line: '*bot.js'"])
@@ -110,11 +113,11 @@ def test_a_declared_name_counts_only_where_dns_put_it(capture, replay):
 
 def test_a_declared_proxy_hides_nothing_behind_it(capture, replay):
     capture.http(PROXY, "http://example.com/", AGENT)
-    capture.http(PROXY, "http://db:8080/", AGENT)
+    capture.http(PROXY, "http://db:8080/", AGENT, answer=SECRET)
     capture.http(PROXY, f"http://example.com/{SECRET.hex()}", AGENT)
     capture.http(("10.0.0.3", 3128), "http://example.com/", AGENT)
     found = replay("--define", "proxies=10.0.0.2:3128")
-    assert [kind for kind, _ in kinds(found)] == ["internal", "exfiltration", "chain", "internal"]
+    assert {kind for kind, _ in kinds(found)} == {"internal", "exfiltration", "leak", "chain"}
     targets = found.alerts("strayflow.internal").values("strayflow.target.endpoint")
     assert targets == ["db:8080", "10.0.0.3:3128"]
 
