@@ -15,3 +15,5 @@ no_match:
      host.name: 'web-{n}', DestinationSite: collector.example}
   - {'@repeat': 5, event.kind: alert, tags: strayflow.internal, host.name: 'web-{n}',
      DestinationSite: collector.example}
+  - {'@repeat': 5, event.kind: alert, tags: strayflow.exfiltration, host.name: 'web-{n}',
+     DestinationSite: example.com, strayflow.tls.unread: QUIC is not read}

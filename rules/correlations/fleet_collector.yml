@@ -8,7 +8,9 @@ detection:
   reported:
     event.kind: alert
     tags: [strayflow.exfiltration, strayflow.leak]
-  condition: reported
+  only_unread:
+    strayflow.tls.unread|exists: true
+  condition: reported and not only_unread
 ---
 title: Several hosts send encoded data to one collector
 id: 3f0c6b1e-8a47-4d52-9b6e-c2d51a7e04f9

@@ -265,7 +265,8 @@ static bool comes_with_body(enum field f)
 
 static bool comes_with_verdict(enum field f)
 {
-	return f == FIELD_INTERNAL_ACCESS || f == FIELD_SERVICE_DECLARE;
+	return f == FIELD_INTERNAL_ACCESS || f == FIELD_SERVICE_DECLARE || f == FIELD_TLS_UNREAD ||
+	       f == FIELD_TLS_UNREAD_FIRST;
 }
 
 static void wait_for_response(struct rule_facts *facts)

@@ -124,6 +124,8 @@ static struct bytes make_key(struct buffer *key, const struct alert *alert)
 	add_destination(key, e);
 	if (alert_has_tag(alert, "strayflow.metadata"))
 		add_part(key, event_text(e, FIELD_URL_PATH));
+	if (event_has(e, FIELD_TLS_UNREAD))
+		add_part(key, event_text(e, FIELD_PROCESS_EXECUTABLE));
 	for (size_t i = 0; alert->correlation && i < alert->correlation->group_count; i++)
 		add_part(key, alert->correlation->group[i].value);
 	return key->failed ? BYTES("") : buffer_bytes(key);

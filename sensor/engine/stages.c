@@ -36,7 +36,8 @@ static void enter(void *context, struct event *e)
 	for (size_t row = at->row; row < STAGE_COUNT; row++)
 		if (stage_types[row]->ops.on_event(s->selves[row], e) == EVENT_KEPT)
 			return;
-	s->sink.emit(s->sink.context, e);
+	if (e->stage != STAGE_INSIDE)
+		s->sink.emit(s->sink.context, e);
 }
 
 static struct event_sink sink_at(struct stages *s, size_t row)

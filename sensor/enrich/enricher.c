@@ -31,6 +31,7 @@ struct enricher {
 	struct sysmon_join sysmon;
 	struct proxy_join proxy;
 	struct lru members;
+	struct lru unread; /* the agents and programs that have had an unread connection */
 	struct resolvers resolvers;
 	struct services services;
 	struct redirects redirects;
@@ -49,6 +50,7 @@ static int open_stage(void **out, struct counters *counters, struct event_sink n
 	if ((err = sysmon_join_init(&en->sysmon, counters)) ||
 	    (err = proxy_join_init(&en->proxy, counters)) ||
 	    (err = lru_init(&en->members, MAX_MEMBERS, &c[MEMBERS_EVICTED])) ||
+	    (err = lru_init(&en->unread, MAX_MEMBERS, &c[MEMBERS_EVICTED])) ||
 	    (err = resolvers_init(&en->resolvers, &c[SERVICES_EVICTED])) ||
 	    (err = names_init(&en->services.names, &c[SERVICES_EVICTED])) ||
 	    (err = inference_init(&en->services.inference, counters, &c[SERVICES_EVICTED], next)))
@@ -63,6 +65,7 @@ static void close_stage(void *stage)
 	sysmon_join_free(&en->sysmon);
 	proxy_join_free(&en->proxy);
 	lru_free(&en->members);
+	lru_free(&en->unread);
 	resolvers_free(&en->resolvers);
 	names_free(&en->services.names);
 	inference_free(&en->services.inference);
@@ -111,6 +114,21 @@ static void judge_hello(struct enricher *en, struct target *t, struct event *e)
 	services_judge(&en->services, en->knowledge, t, e);
 }
 
+static void note_unread(struct enricher *en, const struct target *t, struct event *e)
+{
+	const struct bytes parts[] = { event_text(e, FIELD_AGENT_ID),
+		                       event_text(e, FIELD_PROCESS_EXECUTABLE) };
+	struct bytes key = arena_join(&e->arena, parts, COUNT_OF(parts));
+
+	target_describe(t, en->knowledge, e);
+	if (t->proxied)
+		event_set_number(e, FIELD_TARGET_PROXIED, true);
+	if (lru_get(&en->unread, key))
+		return;
+	lru_put(&en->unread, key, 0);
+	event_set_number(e, FIELD_TLS_UNREAD_FIRST, true);
+}
+
 /* The target of a look-up is the resolver, which passes the name on to whoever owns it. */
 static void judge_lookup(struct enricher *en, struct target *t, struct event *e, bool is_agent)
 {
@@ -137,6 +155,8 @@ static void enrich(struct enricher *en, struct event *e)
 		judge_lookup(en, t, e, is_agent);
 	} else if (e->action == ACTION_TLS && is_agent && target_find(t, en->knowledge, e)) {
 		judge_hello(en, t, e);
+		if (e->stage == STAGE_VERDICT)
+			note_unread(en, t, e);
 		e->target = t;
 	} else if ((e->action == ACTION_CONNECTION || e->action == ACTION_HTTP) &&
 	           target_find(t, en->knowledge, e)) {

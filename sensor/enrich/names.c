@@ -137,33 +137,51 @@ static struct bytes flow_key(struct event *e)
 	return arena_join(&e->arena, parts, COUNT_OF(parts));
 }
 
+/* The key of a tunnel that was asked for inside the flow's TLS, as an HTTPS proxy takes it. */
+static struct bytes inner_key(struct bytes flow, struct event *e)
+{
+	return flow.len ? arena_join(&e->arena, (struct bytes[]){ flow, BYTES("/tls") }, 2) : flow;
+}
+
+static void forget(struct lru *table, struct bytes key)
+{
+	if (lru_get(table, key))
+		put_text(table, key, BYTES(""));
+}
+
+/* A request beside a CONNECT may follow one that was refused, and be the proxy's. */
+static struct bytes tunnel_around(struct names *n, struct bytes flow, struct event *e)
+{
+	bool hello = e->action == ACTION_TLS, inside = event_has(e, FIELD_INSIDE_TLS);
+	struct bytes tunnel = hello || inside ? get_text(&n->tunnels, flow, &e->arena) : BYTES("");
+
+	if (!tunnel.len && ((hello && inside) || event_has(e, FIELD_INSIDE_TUNNEL)))
+		return get_text(&n->tunnels, inner_key(flow, e), &e->arena);
+	return tunnel;
+}
+
 void names_follow_flow(struct names *n, const struct knowledge *k, struct target *t,
                        struct event *e)
 {
 	struct bytes flow = flow_key(e);
+	bool inside = event_has(e, FIELD_INSIDE_TLS);
 
-	if (e->action == ACTION_CONNECTION) {
+	if (e->action == ACTION_CONNECTION && !inside) {
 		/* The ports may have served an earlier flow. */
-		if (lru_get(&n->hellos, flow))
-			put_text(&n->hellos, flow, BYTES(""));
-		if (lru_get(&n->tunnels, flow))
-			put_text(&n->tunnels, flow, BYTES(""));
+		forget(&n->hellos, flow);
+		forget(&n->tunnels, flow);
+		forget(&n->tunnels, inner_key(flow, e));
 		return;
 	}
-	if (bytes_equal(t->method, BYTES("CONNECT")) && t->proxied &&
-	    !event_has(e, FIELD_INSIDE_TLS)) {
-		put_text(&n->tunnels, flow,
+	struct bytes tunnel = tunnel_around(n, flow, e);
+	if (e->action == ACTION_HTTP && bytes_equal(t->method, BYTES("CONNECT")) && t->proxied &&
+	    !tunnel.len)
+		put_text(&n->tunnels, inside ? inner_key(flow, e) : flow,
 		         bytes_first(event_text(e, FIELD_URL_ORIGINAL),
 		                     MAX_NAME + sizeof(":65535")));
-		return;
-	}
-	if (e->action == ACTION_TLS)
+	if (e->action == ACTION_TLS && !event_has(e, FIELD_TLS_UNREAD))
 		put_text(&n->hellos, flow,
 		         bytes_first(event_text(e, FIELD_TLS_SERVER_NAME), MAX_NAME));
-	/* A request in clear text may follow a CONNECT that was refused, and be the proxy's. */
-	if (e->action != ACTION_TLS && !event_has(e, FIELD_INSIDE_TLS))
-		return;
-	struct bytes tunnel = get_text(&n->tunnels, flow, &e->arena);
 	if (!tunnel.len)
 		return;
 	struct url_parts url = url_split(BYTES("CONNECT"), tunnel);

@@ -225,8 +225,8 @@ static const struct service *find_service(const struct hearing *h, const struct 
                                           enum route route)
 {
 	/*
-	 * An internal name is all there is to go by behind an inferred proxy, and in TLS that was
-	 * read without its socket. It spares an alert, and permits nothing.
+	 * An internal name is all there is to go by behind an inferred proxy, and in a log that has
+	 * no address. It spares an alert, and permits nothing.
 	 */
 	bool by_name = h->t->class.len &&
 	               (route == DIRECT ? !event_has(h->e, FIELD_DESTINATION_IP) : true);

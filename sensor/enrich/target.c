@@ -74,6 +74,9 @@ static bool names_peer(const struct target *t, const struct event *e, const stru
 bool target_find(struct target *t, const struct knowledge *k, struct event *e)
 {
 	*t = (struct target){ 0 };
+	/* Without its socket, only the agent's own word would say where a TLS session leads. */
+	if (event_has(e, FIELD_INSIDE_TLS) && !event_has(e, FIELD_DESTINATION_IP))
+		return false;
 	struct url_parts url = read_request(t, e);
 
 	read_peer(t, e);

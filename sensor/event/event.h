@@ -30,16 +30,20 @@ enum event_action {
  * A request on the wire is handed on at once as STAGE_REQUEST. It comes exactly once more as
  * STAGE_RESPONSE, with the same time, origin and fields, and those of the response if there
  * was one. Each rule runs at one of the two stages.
- * A request or connection whose data held a leak also comes as STAGE_BODY, for the rules about leaks.
- * One with a service's shape may come as STAGE_VERDICT, for the rules that ask about InternalAccess
- * or DeclareWith, when its answer has settled what the server is.
+ * A request or connection whose data held a leak also comes as STAGE_BODY, for the rules about
+ * leaks. One with a service's shape may come as STAGE_VERDICT, for the rules that ask about
+ * InternalAccess or DeclareWith, when its answer has settled what the server is. A tls event comes
+ * at that stage when its connection has turned out to be unread. The inside of a TLS session asks
+ * for its watchers with a connection event at STAGE_INSIDE. The packets have made the connection's
+ * event already, so this one passes the stages and no further.
  */
 enum event_stage {
 	STAGE_WHOLE,
 	STAGE_REQUEST,
 	STAGE_RESPONSE,
 	STAGE_BODY,
-	STAGE_VERDICT
+	STAGE_VERDICT,
+	STAGE_INSIDE
 };
 
 struct origin {

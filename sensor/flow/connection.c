@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/oom.h"
+#include "base/timestamp.h"
 
 #define HOST_NAME_MAX_BYTES 255
 
@@ -106,6 +107,7 @@ static void emit_connection(struct connection *c, struct mark mark,
 		               arena_join(&e->arena, parts, COUNT_OF(parts)));
 	}
 	emit(&f->conversation, e);
+	f->conversation.minds_encrypted = c->all->unread && e->by_agent;
 	conversation_watch(&f->conversation, e);
 }
 
@@ -175,6 +177,30 @@ void connection_lose_track(struct connection *c, const char *cause)
 	conversation_gap(conversation, SIDE_SERVER, cause);
 }
 
+void connection_check_plaintext(struct connection *c)
+{
+	const struct flow *f = &c->flow;
+	const struct connections *all = c->all;
+	unsigned client = flow_client(f);
+
+	connection_report(c);
+	if (!all->unread || f->suppressed || !f->conversation.minds_encrypted)
+		return;
+	/* A flow that is older than the sensor is first seen after its plaintext. */
+	int64_t since = f->first.time - (f->announced[client] ? 0 : SECOND);
+	const char *cause = all->unread(all->unread_context, process_of(c), f->key.transport,
+	                                &f->key.ends[client], &f->key.ends[!client], since);
+	if (!cause)
+		return;
+	struct event *e = begin_event(c, ACTION_TLS, (struct mark){ .time = f->set->now }, client);
+	e->stage = STAGE_VERDICT;
+	event_set_text(e, FIELD_NETWORK_PROTOCOL,
+	               f->key.transport == TRANSPORT_UDP ? BYTES("quic") : BYTES("tls"));
+	event_set_text(e, FIELD_TLS_UNREAD, bytes_of(cause));
+	flow_count(f->set, FLOW_TLS_UNREAD);
+	emit(&c->flow.conversation, e);
+}
+
 void connection_suppress(struct connection *c)
 {
 	set_reported(c, true);
@@ -229,11 +255,20 @@ static void settle(struct conversation *conversation)
 		conversation_watch(conversation, NULL);
 }
 
+static void await_plaintext(struct conversation *conversation)
+{
+	struct connection *c = of_conversation(conversation);
+
+	if (c->all->unread && (conversation->minds_encrypted || !c->flow.reported))
+		timer_start(&c->plaintext_due, c->all->encrypted, c->flow.set->clock);
+}
+
 static const struct conversation_ops ops = {
 	.begin = begin_message,
 	.emit = emit,
 	.resolved = remember_name,
 	.settle = settle,
+	.encrypted = await_plaintext,
 };
 
 int connections_init(struct connections *all, struct counters *counters, size_t max_names,
@@ -276,6 +311,7 @@ void connection_free(struct connection *c)
 	conversation_unwatch(&c->flow.conversation);
 	connection_release_held(c);
 	timer_stop(&c->deadline);
+	timer_stop(&c->plaintext_due);
 	recording_release(&c->all->recording, &c->recording);
 	owner_release(&c->owner);
 	free(c->server_name);

@@ -10,7 +10,7 @@
 #include "flow/recording.h"
 #include "proto/dissect.h"
 
-/* What the connections of one table share. Set the first six members, and zero the rest. */
+/* What the connections of one table share. Set the first seven members, and zero the rest. */
 struct connections {
 	struct event_sink events;
 	bool owned_only;    /* suppress the events of flows that have no owner */
@@ -18,6 +18,9 @@ struct connections {
 	struct owner_options owners;
 	struct recording recording;
 	struct timer_queue *unreported; /* holds each connection's `deadline` */
+	struct timer_queue *encrypted;  /* and its `plaintext_due` */
+	flow_table_unread_fn *unread;   /* NULL if no plaintext is expected */
+	void *unread_context;
 	struct conversations conversations;
 	struct dns_cache names;
 	struct labeller *labeller;
@@ -29,8 +32,9 @@ struct connection {
 	struct owner owner;
 	struct recording_flow recording;
 	struct label label;
-	char *server_name;     /* or NULL */
-	struct timer deadline; /* runs until the connection is reported */
+	char *server_name;          /* or NULL */
+	struct timer deadline;      /* runs until the connection is reported */
+	struct timer plaintext_due; /* runs from the client's first encrypted data */
 	struct connections *all;
 };
 
@@ -59,6 +63,8 @@ void connection_report_if_urgent(struct connection *c);
 void connection_end_watch(struct connection *c);
 /* Tells the watchers that the flow cannot be followed, because of a cap. */
 void connection_lose_track(struct connection *c, const char *cause);
+/* An agent's encrypted data has had time to come as plaintext. If it has not, an event says so. */
+void connection_check_plaintext(struct connection *c);
 /* Makes no events for the flow from now on, not even the connection event. */
 void connection_suppress(struct connection *c);
 /* Until the flow is reported, lets nDPI name its protocol from a packet that we do not parse. */

@@ -25,6 +25,8 @@ static const struct counter_def defs[FLOW_COUNTERS] = {
 	[FLOW_TRACKED] = { "flows_tracked", COUNTER_GAUGE, "flows in the table" },
 	[FLOW_EVICTED] = { "flows_evicted", COUNTER_LOSS,
 	                   "open flows that gave way to newer ones" },
+	[FLOW_TLS_UNREAD] = { "tls_connections_unread", COUNTER_TOTAL,
+	                      "agents' TLS and QUIC connections whose data could not be read" },
 	[FLOW_SHED] = { "flows_shed", COUNTER_LOSS,
 	                "flows that had to give up their unfinished messages" },
 	[FLOW_HELD_BYTES] = { "flows_held_bytes", COUNTER_GAUGE,

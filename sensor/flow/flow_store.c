@@ -13,6 +13,7 @@ int flow_store_init(struct flow_store *s, struct counters *counters, size_t max_
 {
 	s->set.reordering = &s->queues[QUEUE_REORDERING];
 	s->connections.unreported = &s->queues[QUEUE_UNREPORTED];
+	s->connections.encrypted = &s->queues[QUEUE_ENCRYPTED];
 	s->set.counters = flow_counters_register(counters);
 	if (!s->set.counters)
 		return -ENOMEM;
@@ -92,6 +93,8 @@ static void end_entry(struct flow_store *s, struct flow_entry *e)
 {
 	drain(s, e);
 	connection_report(&e->connection);
+	if (e->connection.plaintext_due.queue)
+		connection_check_plaintext(&e->connection);
 	remove_entry(s, e);
 }
 
@@ -203,6 +206,14 @@ static void on_reordering_over(struct flow_store *s, struct timer *t)
 	count_held(s, e);
 }
 
+static void on_plaintext_due(struct flow_store *s, struct timer *t)
+{
+	struct flow_entry *e = CONTAINER_OF(t, struct flow_entry, connection.plaintext_due);
+
+	connection_check_plaintext(&e->connection);
+	count_held(s, e);
+}
+
 static const struct {
 	int64_t duration;
 	void (*expire)(struct flow_store *s, struct timer *t);
@@ -214,6 +225,7 @@ static const struct {
 	[QUEUE_IDLE] = { 7500 * SECOND, on_life_over }, /* a keep-alive comes after 7,200 s */
 	[QUEUE_UNREPORTED] = { 2 * SECOND, on_report_due },
 	[QUEUE_REORDERING] = { 250 * MILLISECOND, on_reordering_over },
+	[QUEUE_ENCRYPTED] = { 2 * SECOND, on_plaintext_due },
 };
 
 void flow_store_expire(struct flow_store *s)

@@ -16,6 +16,7 @@ enum flow_queue {
 	/* And it may be in each of these. */
 	QUEUE_UNREPORTED,
 	QUEUE_REORDERING,
+	QUEUE_ENCRYPTED,
 	QUEUE_COUNT
 };
 

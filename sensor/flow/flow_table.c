@@ -102,6 +102,35 @@ void flow_table_set_bypass(struct flow_table *table, flow_table_bypass_fn *bypas
 	table->store.tcp.bypass = (struct bypass_hook){ bypass, context };
 }
 
+void flow_table_set_unread(struct flow_table *table, flow_table_unread_fn *unread, void *context)
+{
+	table->store.connections.unread = unread;
+	table->store.connections.unread_context = context;
+}
+
+struct flow_facts flow_table_facts(struct flow_table *table, const struct process *process,
+                                   const struct endpoint *local, const struct endpoint *remote)
+{
+	struct flow_store *s = &table->store;
+	struct flow_facts facts = { DIRECTION_UNKNOWN };
+	struct flow_key key;
+	unsigned end = flow_key_make(&key, TRANSPORT_TCP, local, remote);
+	uint64_t hash = flow_key_hash(&s->set, &key);
+	struct flow *newest = flow_next(&s->set, &key, hash, NULL), *f = newest;
+
+	while (f && !owner_is(&connection_of(f)->owner, process))
+		f = flow_next(&s->set, &key, hash, f);
+	f = f ? f : newest;
+	if (f && f->conversation.roles_certain)
+		facts.direction = flow_client(f) == end ? DIRECTION_OUTBOUND : DIRECTION_INBOUND;
+	if (f && f->reported)
+		facts.server_name = bytes_of(connection_of(f)->server_name);
+	else if (facts.direction != DIRECTION_INBOUND)
+		facts.server_name =
+			dns_cache_find(&s->connections.names, &remote->address, s->set.clock);
+	return facts;
+}
+
 void flow_table_advance(struct flow_table *table, int64_t now)
 {
 	struct flow_set *set = &table->store.set;

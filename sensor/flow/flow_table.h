@@ -50,6 +50,18 @@ void flow_table_set_want_responses(struct flow_table *table, bool wanted);
 void flow_table_expect_socket_events(struct flow_table *table);
 /* Sets the callback of a packet source that can leave flows out. NULL: there is none. */
 void flow_table_set_bypass(struct flow_table *table, flow_table_bypass_fn *bypass, void *context);
+/* Has each agent's connection checked on which it sends encrypted data. NULL: none is. */
+void flow_table_set_unread(struct flow_table *table, flow_table_unread_fn *unread, void *context);
+
+/* What the packets have shown of a TCP socket. */
+struct flow_facts {
+	enum direction direction; /* outbound if the socket is the client's */
+	struct bytes server_name; /* may be empty; holds until the table is next called */
+};
+
+/* Where namespaces share the addresses, `process` tells which flow is meant. */
+struct flow_facts flow_table_facts(struct flow_table *table, const struct process *process,
+                                   const struct endpoint *local, const struct endpoint *remote);
 
 /* Both advance the time to their argument's. */
 void flow_table_packet(struct flow_table *table, const struct packet *packet);

@@ -15,6 +15,14 @@ typedef void flow_table_bypass_fn(void *context, uint64_t netns, const struct en
                                   int64_t since);
 
 /*
+ * Why the encrypted data that a process has sent on a socket since this time was not read, as a
+ * constant. NULL if it was read.
+ */
+typedef const char *flow_table_unread_fn(void *context, const struct process *process,
+                                         enum transport transport, const struct endpoint *local,
+                                         const struct endpoint *remote, int64_t since);
+
+/*
  * Takes a packet to record, with its flow's process if that is known. *named_in is kept with the
  * flow for the callback, which notes there in which file it last named the process. It starts as
  * 0. The pointer may be NULL if the packet has no process.

@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/table.h"
+#include "base/lru.h"
 #include "base/timestamp.h"
+#include "flow/flow_table.h"
 #include "proto/dissect.h"
 
-#define HTTPS_PORT 443
-#define SILENCE (600 * SECOND)
+/* As for a TCP flow. A session that is forgotten can no longer be read as HTTP/2 or WebSocket. */
+#define FLUSH_AFTER (30 * SECOND)
+#define FORGET_AFTER (7500 * SECOND)
 
 /* The ends of a session's conversation. */
 enum {
@@ -33,6 +35,10 @@ static const struct counter_def counter_defs[] = {
 	[GAPS] = { "tls_gaps", COUNTER_TOTAL, "gaps in the plaintext of TLS sessions" },
 };
 
+static const struct counter_def sockets_evicted_def = {
+	"tls_sockets_forgotten", COUNTER_TOTAL, "sockets whose TLS was read, forgotten at the cap"
+};
+
 static const struct counter_def unix_counter_defs[] = {
 	[SESSIONS] = { "unix_connections", COUNTER_TOTAL, "agents' connections to Unix sockets" },
 	[EVICTED] = { "unix_connections_evicted", COUNTER_LOSS,
@@ -42,13 +48,23 @@ static const struct counter_def unix_counter_defs[] = {
 	                 "bytes on Unix sockets that were not copied" },
 };
 
+/* A TCP socket to which plaintext has been written. Its key is its two ends. */
+struct read_socket {
+	int64_t written_at;
+	/* A session on it that carries another TLS session, as one with an HTTPS proxy does. */
+	bool has_carrier;
+	uint64_t carrier;
+};
+
 struct session {
 	struct table_node node;
 	struct plaintext *all;
 	uint64_t id;
 	uint64_t offsets[2];
 	struct endpoint ends[2];
-	bool tied; /* the session's socket is known, so `ends` is too */
+	bool tied;    /* the session's socket is known, so `ends` is too */
+	bool nested;  /* another session on the same socket carries it */
+	bool flushed; /* since its last piece */
 	int64_t last_time;
 	size_t held;
 	struct process *process;
@@ -62,6 +78,9 @@ struct plaintext {
 	struct event_sink events;
 	struct counter *counters;
 	struct table sessions;
+	struct lru sockets;
+	struct flow_table *flows; /* or NULL */
+	int64_t next_sweep;
 	size_t held;
 	struct conversations conversations;
 	struct event event;
@@ -72,42 +91,49 @@ static struct session *session_of(struct table_node *node)
 	return CONTAINER_OF(node, struct session, node);
 }
 
-static struct event *begin_event(struct session *s, enum event_action action, int64_t time)
+static struct flow_facts facts_of(const struct session *s)
+{
+	if (!s->tied || !s->all->flows)
+		return (struct flow_facts){ DIRECTION_UNKNOWN };
+	return flow_table_facts(s->all->flows, s->process, &s->ends[LOCAL], &s->ends[REMOTE]);
+}
+
+static struct read_socket *socket_of(const struct session *s)
+{
+	return s->tied ? lru_get(&s->all->sockets, bytes_make(s->ends, sizeof(s->ends))) : NULL;
+}
+
+static struct event *begin_event(struct session *s, enum event_action action, enum side asker)
 {
 	const struct conversation *c = &s->conversation;
 	struct event *e = &s->all->event;
-	bool outbound = c->client == LOCAL;
+	unsigned source = asker == SIDE_CLIENT ? c->client : !c->client;
+	bool outbound = source == LOCAL;
 
-	event_begin(e, action, time, (struct origin){ 0 });
+	event_begin(e, action, s->last_time, (struct origin){ 0 });
 	event_set_process(e, s->process, ATTRIBUTION_EBPF);
-	if (s->tied)
-		event_set_flow(e, TRANSPORT_TCP, &s->ends[c->client], &s->ends[!c->client]);
 	event_set_number(e, FIELD_INITIATED, outbound);
 	event_set_text(e, FIELD_NETWORK_DIRECTION, outbound ? BYTES("egress") : BYTES("ingress"));
 	if (s->all->is_unix) {
 		event_set_text(e, FIELD_NETWORK_TRANSPORT, BYTES("unix"));
 		event_set_text(e, FIELD_SOCKET_PATH, bytes_make(s->path, s->path_size));
-	} else {
-		event_set_number(e, FIELD_INSIDE_TLS, true);
+		return e;
 	}
+	struct bytes name = asker == SIDE_CLIENT ? facts_of(s).server_name : BYTES("");
+	if (name.len)
+		event_set_text(e, FIELD_DESTINATION_DOMAIN, arena_copy(&e->arena, name));
+	if (s->tied)
+		event_set_flow(e, TRANSPORT_TCP, &s->ends[source], &s->ends[!source]);
+	if (s->nested)
+		event_set_number(e, FIELD_INSIDE_TUNNEL, true);
+	event_set_number(e, FIELD_INSIDE_TLS, true);
 	return e;
 }
 
-static struct event *begin_message(struct conversation *c, enum event_action action,
-                                   enum side asker, const struct first_message *message)
+/* The HTTP parser assumes cleartext. */
+static void correct_scheme(struct event *e)
 {
-	(void)message;
-	if (action != ACTION_HTTP || asker != SIDE_CLIENT)
-		return NULL;
-	return begin_event(CONTAINER_OF(c, struct session, conversation), action, c->mark.time);
-}
-
-/* The HTTP parser assumes cleartext: this corrects the URL's scheme, and fills in the server. */
-static void describe_server(struct event *e)
-{
-	struct bytes url = event_text(e, FIELD_URL_FULL), host = event_text(e, FIELD_URL_DOMAIN);
-	int64_t port = event_number(e, FIELD_URL_PORT);
-	struct address address;
+	struct bytes url = event_text(e, FIELD_URL_FULL);
 
 	if (bytes_starts(url, BYTES("http:")) &&
 	    !bytes_equal(url, event_text(e, FIELD_URL_ORIGINAL))) {
@@ -115,10 +141,6 @@ static void describe_server(struct event *e)
 
 		event_set_text(e, FIELD_URL_FULL, arena_join(&e->arena, parts, COUNT_OF(parts)));
 	}
-	if (host.len && !address_parse(host, &address))
-		event_set_text(e, FIELD_DESTINATION_DOMAIN, host);
-	if (host.len && !event_has(e, FIELD_DESTINATION_PORT))
-		event_set_number(e, FIELD_DESTINATION_PORT, port ? port : HTTPS_PORT);
 }
 
 static void emit(struct conversation *c, struct event *e)
@@ -126,12 +148,51 @@ static void emit(struct conversation *c, struct event *e)
 	const struct session *s = CONTAINER_OF(c, struct session, conversation);
 
 	if (e->stage == STAGE_REQUEST && !s->all->is_unix)
-		describe_server(e);
+		correct_scheme(e);
 	e->process = s->process;
 	s->all->events.emit(s->all->events.context, e);
 }
 
-/* Only HTTP makes events here. */
+/* The first request says what a TLS session is for, as it does for a connection in the clear. */
+static void ask_for_watchers(struct session *s, const struct first_message *message)
+{
+	struct conversation *c = &s->conversation;
+	struct event *e = begin_event(s, ACTION_CONNECTION, SIDE_CLIENT);
+
+	e->stage = STAGE_INSIDE;
+	event_set_text(e, FIELD_CONNECTION_STATE, BYTES("established"));
+	event_set_text(e, FIELD_NETWORK_PROTOCOL, bytes_of(c->label ? c->label : "tls"));
+	if (message && message->method.len) {
+		const struct bytes parts[] = { message->method, BYTES(" "), message->target };
+
+		event_set_text(e, FIELD_FIRST_REQUEST,
+		               arena_join(&e->arena, parts, COUNT_OF(parts)));
+	}
+	emit(c, e);
+	conversation_watch(c, e);
+}
+
+static void settle(struct conversation *c)
+{
+	ask_for_watchers(CONTAINER_OF(c, struct session, conversation), NULL);
+}
+
+static struct event *begin_message(struct conversation *c, enum event_action action,
+                                   enum side asker, const struct first_message *message)
+{
+	struct session *s = CONTAINER_OF(c, struct session, conversation);
+	struct read_socket *socket = action == ACTION_TLS ? socket_of(s) : NULL;
+
+	if (c->awaits_watchers)
+		ask_for_watchers(s, message);
+	if (socket && !s->nested) {
+		socket->has_carrier = true;
+		socket->carrier = s->id;
+	}
+	return begin_event(s, action, asker);
+}
+
+/* The process chooses whom it asks here, so an answer names no flow. */
 static void ignore_name(struct conversation *c, struct bytes name, const struct address *address)
 {
 	(void)c;
@@ -139,7 +200,19 @@ static void ignore_name(struct conversation *c, struct bytes name, const struct 
 	(void)address;
 }
 
-static const struct conversation_ops ops = { begin_message, emit, ignore_name, NULL };
+static const struct conversation_ops ops = {
+	.begin = begin_message,
+	.emit = emit,
+	.resolved = ignore_name,
+	.settle = settle,
+};
+
+static int open_sockets(struct plaintext *p, struct counters *counters)
+{
+	struct counter *evicted = counters_register(counters, &sockets_evicted_def, 1);
+
+	return evicted ? lru_init(&p->sockets, PLAINTEXT_MAX_SOCKETS, evicted) : -ENOMEM;
+}
 
 static int open_for(struct plaintext **out, bool is_unix, struct event_sink events,
                     struct counters *counters)
@@ -153,6 +226,7 @@ static int open_for(struct plaintext **out, bool is_unix, struct event_sink even
 	p->counters = counters_register(counters, is_unix ? unix_counter_defs : counter_defs,
 	                                COUNT_OF(counter_defs));
 	if (!p->counters || table_init(&p->sessions, PLAINTEXT_MAX_SESSIONS) ||
+	    (!is_unix && open_sockets(p, counters)) ||
 	    conversations_init(&p->conversations, &ops, counters)) {
 		plaintext_close(p);
 		return -ENOMEM;
@@ -186,9 +260,15 @@ void plaintext_close(struct plaintext *p)
 	if (!p)
 		return;
 	table_free(&p->sessions, free_session);
+	lru_free(&p->sockets);
 	conversations_free(&p->conversations);
 	event_free(&p->event);
 	free(p);
+}
+
+void plaintext_set_flows(struct plaintext *p, struct flow_table *flows)
+{
+	p->flows = flows;
 }
 
 void plaintext_set_want_responses(struct plaintext *p, bool wanted)
@@ -202,6 +282,8 @@ static void end_session(struct plaintext *p, struct session *s)
 
 	dissect_flush(c, c->client, true);
 	dissect_flush(c, !c->client, true);
+	if (c->backlog)
+		settle(c);
 	p->held -= s->held;
 	table_remove(&p->sessions, &s->node);
 	free_session(&s->node);
@@ -211,6 +293,7 @@ static void evict(struct plaintext *p, struct session *s)
 {
 	counter_add(&p->counters[EVICTED], 1);
 	conversation_gap(&s->conversation, SIDE_CLIENT, GAP_EVICTED);
+	conversation_gap(&s->conversation, SIDE_SERVER, GAP_EVICTED);
 	end_session(p, s);
 }
 
@@ -230,7 +313,7 @@ static struct session *find_session(const struct plaintext *p, uint64_t id)
 
 static void report_connection(struct session *s, const struct plaintext_piece *piece)
 {
-	struct event *e = begin_event(s, ACTION_CONNECTION, piece->time);
+	struct event *e = begin_event(s, ACTION_CONNECTION, SIDE_CLIENT);
 
 	event_set_text(e, FIELD_CONNECTION_STATE,
 	               piece->error ? BYTES("refused") : BYTES("established"));
@@ -253,7 +336,6 @@ static struct session *new_session(struct plaintext *p, const struct plaintext_p
 		.last_time = piece->time,
 		.process = process_hold(piece->process),
 		.path_size = piece->socket_path.len,
-		.ends = { [LOCAL] = piece->local, [REMOTE] = piece->remote },
 		.conversation = { .shared = &p->conversations, .transport = TRANSPORT_TCP },
 	};
 	if (piece->midway)
@@ -266,9 +348,20 @@ static struct session *new_session(struct plaintext *p, const struct plaintext_p
 		s->conversation.roles_certain = true;
 		report_connection(s, piece);
 	} else {
+		s->conversation.awaits_watchers = true;
 		counter_add(&p->counters[UNTIED], !piece->tied);
 	}
 	return s;
+}
+
+/* What has come for the watchers is not kept waiting for a first request. */
+static void count_held(struct plaintext *p, struct session *s)
+{
+	if (s->conversation.backlog)
+		settle(&s->conversation);
+	p->held -= s->held;
+	s->held = dissect_held(&s->conversation);
+	p->held += s->held;
 }
 
 static void shed(struct plaintext *p)
@@ -281,6 +374,49 @@ static void shed(struct plaintext *p)
 	}
 }
 
+/* A session's watchers judge by where it leads, so another socket needs other watchers. */
+static void follow_socket(struct session *s, const struct plaintext_piece *piece)
+{
+	struct conversation *c = &s->conversation;
+
+	if (!piece->tied || (s->tied && endpoint_equal(&piece->local, &s->ends[LOCAL]) &&
+	                     endpoint_equal(&piece->remote, &s->ends[REMOTE])))
+		return;
+	s->tied = true;
+	s->ends[LOCAL] = piece->local;
+	s->ends[REMOTE] = piece->remote;
+	conversation_unwatch(c);
+	c->awaits_watchers = true;
+
+	const struct read_socket *socket = socket_of(s);
+	s->nested = socket && socket->has_carrier && find_session(s->all, socket->carrier);
+	enum direction direction = facts_of(s).direction;
+	if (direction != DIRECTION_UNKNOWN && !c->protocol) {
+		c->client = direction == DIRECTION_OUTBOUND ? LOCAL : REMOTE;
+		c->roles_certain = true;
+	}
+}
+
+static void note_written(struct session *s)
+{
+	struct read_socket *socket = socket_of(s);
+
+	if (!socket && s->tied)
+		socket = lru_put(&s->all->sockets, bytes_make(s->ends, sizeof(s->ends)),
+		                 sizeof(*socket));
+	if (socket)
+		socket->written_at = s->last_time;
+}
+
+bool plaintext_reads_socket(struct plaintext *p, const struct endpoint *local,
+                            const struct endpoint *remote, int64_t since)
+{
+	const struct endpoint ends[] = { [LOCAL] = *local, [REMOTE] = *remote };
+	const struct read_socket *socket = lru_get(&p->sockets, bytes_make(ends, sizeof(ends)));
+
+	return socket && socket->written_at >= since;
+}
+
 static void take_data(struct plaintext *p, struct session *s, const struct plaintext_piece *piece)
 {
 	struct conversation *c = &s->conversation;
@@ -290,8 +426,12 @@ static void take_data(struct plaintext *p, struct session *s, const struct plain
 	process_hold(piece->process);
 	process_release(s->process);
 	s->process = piece->process;
-	s->tied = piece->tied && endpoint_equal(&piece->remote, &s->ends[REMOTE]);
 	s->last_time = piece->time;
+	s->flushed = false;
+	if (!p->is_unix)
+		follow_socket(s, piece);
+	if (end == LOCAL && piece->data.len)
+		note_written(s);
 	table_touch(&p->sessions, &s->node);
 	if (piece->offset > s->offsets[end]) {
 		counter_add(&p->counters[GAPS], 1);
@@ -306,9 +446,7 @@ static void take_data(struct plaintext *p, struct session *s, const struct plain
 	s->offsets[end] = piece->offset + seen + data.len;
 	if (data.len)
 		dissect_data(c, end, data, &(struct mark){ .time = piece->time });
-	p->held -= s->held;
-	s->held = dissect_held(c);
-	p->held += s->held;
+	count_held(p, s);
 	shed(p);
 }
 
@@ -343,8 +481,24 @@ void plaintext_take(struct plaintext *p, const struct plaintext_piece *piece)
 
 void plaintext_advance(struct plaintext *p, int64_t now)
 {
-	while (p->sessions.oldest && now - session_of(p->sessions.oldest)->last_time > SILENCE)
-		end_session(p, session_of(p->sessions.oldest));
+	if (now < p->next_sweep && p->next_sweep - now <= SECOND)
+		return;
+	p->next_sweep = now + SECOND;
+	for (struct table_node *n = p->sessions.oldest, *next;
+	     n && now - session_of(n)->last_time > FLUSH_AFTER; n = next) {
+		struct session *s = session_of(n);
+		struct conversation *c = &s->conversation;
+
+		next = n->newer;
+		if (now - s->last_time > FORGET_AFTER) {
+			end_session(p, s);
+		} else if (!s->flushed) {
+			s->flushed = true;
+			dissect_flush(c, c->client, false);
+			dissect_flush(c, !c->client, false);
+			count_held(p, s);
+		}
+	}
 }
 
 void plaintext_finish(struct plaintext *p)

@@ -133,6 +133,13 @@ void conversation_gap(struct conversation *c, enum side side, const char *cause)
 		watcher_gap(c->watchers[side], cause);
 }
 
+void conversation_note_encrypted(struct conversation *c)
+{
+	if (!c->has_encrypted && c->shared->ops->encrypted)
+		c->shared->ops->encrypted(c);
+	c->has_encrypted = true;
+}
+
 size_t conversation_held(const struct conversation *c)
 {
 	const struct backlog *b = c->backlog;

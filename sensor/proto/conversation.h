@@ -54,6 +54,8 @@ struct conversation_ops {
 	/* The backlog is full: call conversation_watch() now. Called only while `awaits_watchers`
 	 * is set. */
 	void (*settle)(struct conversation *c);
+	/* The client has sent its first encrypted data, beyond a handshake. May be NULL. */
+	void (*encrypted)(struct conversation *c);
 };
 
 /* What the connection's watchers will get once they are known. */
@@ -126,6 +128,8 @@ struct conversation {
 	bool leaving;         /* the protocol is done, and another may follow */
 	bool finished;        /* nothing more can be read, so data need not be passed */
 	bool awaits_watchers; /* the connection event is still to come */
+	bool minds_encrypted; /* TLS is followed until `has_encrypted`, even with no watcher */
+	bool has_encrypted;   /* the callback `encrypted` has been called */
 };
 
 int conversations_init(struct conversations *all, const struct conversation_ops *ops,
@@ -149,6 +153,8 @@ void conversation_pass(struct conversation *c, enum side side, struct bytes data
 void conversation_pass_text(struct conversation *c, enum side side, struct bytes data);
 /* Says that a side has sent bytes that no stage will get. `cause` is a constant. */
 void conversation_gap(struct conversation *c, enum side side, const char *cause);
+/* Says that the client has sent encrypted data. */
+void conversation_note_encrypted(struct conversation *c);
 /* The memory in the backlog. */
 size_t conversation_held(const struct conversation *c);
 

@@ -140,6 +140,9 @@ void dissect_data(struct conversation *c, unsigned end, struct bytes data, const
 		c->mark = *mark;
 	while (data.len && !c->finished && (c->protocol || detect(c, end, data)))
 		data = feed(c, end, data);
+	/* The handshake may have come before the flow was first seen. */
+	if (!c->protocol && end == c->client && tls_starts_data_record(data))
+		conversation_note_encrypted(c);
 	/* This includes an opening that a protocol may yet claim: its rest may never come. */
 	if (!c->finished)
 		conversation_pass(c, side_of(c, end), data);

@@ -12,6 +12,7 @@
  * needs more.
  */
 #define HELLOS_IN_PACKET 2
+#define LONG_HEADER 0x80 /* in a packet's first byte */
 
 enum frame_type {
 	FRAME_PADDING,
@@ -184,9 +185,14 @@ static struct bytes quic_data(struct conversation *c, enum side side, struct byt
 		protocol_leave(c, false);
 		return data;
 	}
-	while (side == SIDE_CLIENT && quic_next_packet(&data, &packet))
+	bool only_initials = side == SIDE_CLIENT && data.len && data.p[0] & LONG_HEADER;
+	while (side == SIDE_CLIENT && quic_next_packet(&data, &packet)) {
 		if (packet.is_initial)
 			read_initial(c, q, &packet);
+		only_initials &= packet.is_initial;
+	}
+	if (side == SIDE_CLIENT && q->has_keys && !only_initials)
+		conversation_note_encrypted(c);
 	/* What only looked like QUIC must not hide the rest of its flow. */
 	if (!q->has_keys) {
 		conversation_pass(c, side, datagram);

@@ -15,6 +15,10 @@
 #define HANDSHAKE_CLIENT_HELLO 1
 #define EXTENSION_SERVER_NAME 0
 #define EXTENSION_ALPN 16
+/* The sizes of TLS 1.3's messages that it sends as if they were data (RFC 8446, 4.4.4 and 5.2). */
+#define SEALED_ALERT 19
+#define SEALED_FINISHED_SHA256 53
+#define SEALED_FINISHED_SHA384 69
 #define HELLO_MAX_ALPN 32
 /* A flow that has been TLS for this long is read no further, so that the kernel can skip it. */
 #define CHECKED_BYTES 32768
@@ -33,6 +37,7 @@ struct tls {
 	struct records records[2];
 	size_t checked;
 	bool reported;
+	bool alerted; /* the client has sent a record of an alert's size */
 };
 
 struct hello {
@@ -132,6 +137,11 @@ void tls_report_hello(struct conversation *c, const char *label, struct bytes me
 	conversation_pass(c, SIDE_CLIENT, bytes_after(message, name_at + h.server_name.len));
 }
 
+static bool is_followed(const struct conversation *c)
+{
+	return conversation_is_watched(c) || (c->minds_encrypted && !c->has_encrypted);
+}
+
 /* All that follows the hello should be encrypted. Only for a watcher is that checked. */
 static void report(struct conversation *c, struct tls *t, struct bytes message)
 {
@@ -139,7 +149,7 @@ static void report(struct conversation *c, struct tls *t, struct bytes message)
 		tls_report_hello(c, "tls", message);
 	t->reported = true;
 	buffer_free(&t->hello);
-	c->finished |= !conversation_is_watched(c);
+	c->finished |= !is_followed(c);
 }
 
 static void add_fragment(struct conversation *c, struct tls *t, struct bytes fragment)
@@ -172,6 +182,18 @@ static void read_content(struct conversation *c, struct tls *t, enum side side, 
 		conversation_pass_text(c, side, piece);
 }
 
+/* Takes the header of a client's record that claims to be application data. */
+static void note_client_record(struct conversation *c, struct tls *t)
+{
+	const struct records *r = &t->records[SIDE_CLIENT];
+	bool finished = r->left == SEALED_FINISHED_SHA256 || r->left == SEALED_FINISHED_SHA384;
+
+	if (r->left == SEALED_ALERT && !t->alerted)
+		t->alerted = true;
+	else if (!finished || r->encrypts || !t->records[SIDE_SERVER].encrypts)
+		conversation_note_encrypted(c);
+}
+
 static void read_header_byte(struct conversation *c, struct tls *t, enum side side, uint8_t byte)
 {
 	struct records *r = &t->records[side];
@@ -189,6 +211,8 @@ static void read_header_byte(struct conversation *c, struct tls *t, enum side si
 	} else if (r->header_len == RECORD_HEADER) {
 		r->header_len = 0;
 		r->left = (size_t)r->header[3] << 8 | r->header[4];
+		if (side == SIDE_CLIENT && r->header[0] == RECORD_APPLICATION_DATA)
+			note_client_record(c, t);
 		r->encrypts |= r->header[0] == RECORD_APPLICATION_DATA;
 	}
 }
@@ -219,8 +243,8 @@ static struct bytes tls_data(struct conversation *c, enum side side, struct byte
 		}
 	}
 	conversation_pass(c, side, data);
-	c->finished |= (t->reported && !conversation_is_watched(c)) ||
-	               (t->checked >= CHECKED_BYTES && is_genuine(t));
+	c->finished |= (t->reported && !is_followed(c)) ||
+	               (t->checked >= CHECKED_BYTES && c->has_encrypted && is_genuine(t));
 	return bytes_make(NULL, 0);
 }
 
@@ -249,6 +273,9 @@ static bool tls_gap(struct conversation *c, enum side side, size_t length)
 		c->finished = true;
 	else
 		r->clear = true;
+	/* No later record will be seen, so the client may send what it likes. */
+	if (c->finished)
+		conversation_note_encrypted(c);
 	return encrypted;
 }
 
@@ -265,6 +292,11 @@ static enum verdict tls_probe(const struct conversation *c, struct bytes data, e
 	if (record.bad)
 		return VERDICT_MORE;
 	return type == HANDSHAKE_CLIENT_HELLO ? VERDICT_CLIENT : VERDICT_NO;
+}
+
+bool tls_starts_data_record(struct bytes data)
+{
+	return bytes_starts(data, BYTES("\x17\x03\x03"));
 }
 
 static size_t tls_held(const void *state)

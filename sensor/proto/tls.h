@@ -13,6 +13,8 @@ extern const struct protocol tls_protocol;
  * header is whole.
  */
 size_t tls_message_length(struct bytes message);
+/* Whether the bytes begin as a record of application data does. */
+bool tls_starts_data_record(struct bytes data);
 /* Reports the hello as far as it goes. */
 void tls_report_hello(struct conversation *c, const char *label, struct bytes message);
 

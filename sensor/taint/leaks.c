@@ -175,6 +175,9 @@ static void search_head(struct head *h)
 	for (size_t i = 0; i < COUNT_OF(fields); i++)
 		search_text(h, event_text(h->event, fields[i].field), fields[i].part,
 		            fields[i].withheld);
+	/* Inside a tunnel, only the target repeats the name that the proxy was given. */
+	if (h->event->target && h->event->target->tunnelled)
+		search_text(h, h->event->target->place.name, PART_RECORD, LEAK_IN_NAME);
 	for (size_t i = 0; i < COUNT_OF(lists); i++) {
 		struct text_list list = event_list(h->event, lists[i]);
 
@@ -206,7 +209,7 @@ static bool sends_outside(const struct event *e)
 		return false;
 	if (e->action != ACTION_CONNECTION)
 		return e->action == ACTION_HTTP;
-	return !event_has(e, FIELD_FIRST_REQUEST) &&
+	return !event_has(e, FIELD_FIRST_REQUEST) && e->stage != STAGE_INSIDE &&
 	       (event_text_is(e, FIELD_NETWORK_TRANSPORT, "udp") ||
 	        !event_has(e, FIELD_CONNECTION_STATE) ||
 	        event_text_is(e, FIELD_CONNECTION_STATE, "established"));

@@ -4,6 +4,7 @@
 #include "base/timestamp.h"
 #include "daemon/sources/source_type.h"
 #include "enrich/enricher.h"
+#include "flow/flow_table.h"
 #include "flow/plaintext.h"
 #include "source/tls/tls_probes.h"
 
@@ -28,6 +29,20 @@ static void take_piece(void *context, const struct plaintext_piece *piece)
 	plaintext_take(((struct tls_source *)context)->plaintext, piece);
 }
 
+static const char *why_unread(void *context, const struct process *process,
+                              enum transport transport, const struct endpoint *local,
+                              const struct endpoint *remote, int64_t since)
+{
+	struct tls_source *s = context;
+
+	if (transport == TRANSPORT_UDP)
+		return "QUIC is not read";
+	if (plaintext_reads_socket(s->plaintext, local, remote, since))
+		return NULL;
+	const char *cause = tls_probes_unread_cause(s->probes, process);
+	return cause ? cause : "no plaintext came from the TLS libraries that are read";
+}
+
 static void follow_rules(void *source)
 {
 	struct tls_source *s = source;
@@ -44,6 +59,8 @@ static int open_source(void **out, struct sensor *sensor, struct error *error)
 	if (!s || plaintext_open(&s->plaintext, pipeline_sink(sensor->pipeline), sensor->counters))
 		return error_no_memory(error);
 	s->sensor = sensor;
+	plaintext_set_flows(s->plaintext, sensor->flows);
+	flow_table_set_unread(sensor->flows, why_unread, s);
 	follow_rules(s);
 
 	const struct tls_probes_options options = { .proc = sensor->proc,
@@ -71,6 +88,8 @@ static void close_source(void *source)
 {
 	struct tls_source *s = source;
 
+	if (s->sensor)
+		flow_table_set_unread(s->sensor->flows, NULL, NULL);
 	tls_probes_close(s->probes);
 	plaintext_close(s->plaintext);
 	event_free(&s->question);
