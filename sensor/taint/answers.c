@@ -290,7 +290,8 @@ static void note_request(struct leak_state *l, const struct event *e)
 static struct answer *new_answer(struct leak_state *l, struct bytes agent, size_t limit)
 {
 	const size_t size = sizeof(struct answer) + agent.len;
-	struct answer *a = l->watched_bytes < limit ? oom_check(calloc(1, size)) : NULL;
+	struct answer *a =
+		agent.len && l->watched_bytes < limit ? oom_check(calloc(1, size)) : NULL;
 
 	if (!a)
 		return NULL;

@@ -14,8 +14,8 @@
 
 #define MAX_DEPTH 4 /* beside escapes and the declared codings */
 #define MAX_CODINGS 3
-#define MAX_INFLATIONS 6 /* under way in one reader */
-#define UNESCAPERS 6     /* backslash and percent in turn, so three layers in any order */
+#define MAX_INFLATIONS 32 /* under way in one reader; wrong guesses soon end */
+#define UNESCAPERS 6      /* backslash and percent in turn, so three layers in any order */
 #define STEP 4096
 #define ROOM (STEP + UNESCAPERS * ESCAPE_MAX_BYTES + SYMBOLS_MAX_WAITING)
 #define TAIL 32
@@ -177,8 +177,7 @@ static void try_inflation(struct unwrapper *u, struct layer *l, struct reader *r
 		r->inflations = f;
 		return;
 	}
-	if (certain || f->layer.reader.offset >= TAIL * 4)
-		u->unread = "memory";
+	u->unread = "memory";
 	close_inflation(u, f, true);
 }
 

@@ -155,7 +155,8 @@ def test_auditd_gives_a_flow_only_a_certain_process(
 
 def test_a_chain_rests_on_auditd_and_a_capture(strayflow, audit_log, capture):
     log = audit_log((-0.01, INSIDE, 50), (1.99, OUTSIDE, 50))
-    assert strayflow.replay(capture, log).alerts("strayflow.chain").values("process.pid") == [50]
+    chains = strayflow.replay(capture, log).alerts("strayflow.chain")
+    assert chains.values("process.pid", "strayflow.level") == [(50, "high"), (50, "critical")]
 
 
 def test_one_connect_explains_one_flow(strayflow, audit_log):
