@@ -96,6 +96,10 @@ enum exit_status replay_run(const struct config *config, struct ytree_texts path
 		                            .output = &config->output };
 	struct pipeline *pipeline = NULL;
 
+	if (config->detection.enforce.mode == ENFORCE_BLOCK) {
+		log_error("a replay cannot block; --enforce audit shows what block would refuse");
+		return EXIT_USAGE;
+	}
 	if (would_write_to_input(config, paths))
 		return EXIT_USAGE;
 	if (counters_open(&options.counters)) {

@@ -151,7 +151,8 @@ void reload_request(struct reload *r)
 /* Every other setting keeps its value until a restart. */
 static bool is_reloadable(const struct option_def *o)
 {
-	return o->offset - offsetof(struct config, detection) < sizeof(struct detection_settings);
+	return o->offset != offsetof(struct config, detection.enforce.mode) &&
+	       o->offset - offsetof(struct config, detection) < sizeof(struct detection_settings);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): the YAML reader caps the depth */

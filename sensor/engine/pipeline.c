@@ -53,6 +53,7 @@ struct pipeline {
 	struct counters *all_counters;
 	struct counter *counters;
 	bool live;
+	struct enforce_settings enforce; /* the mode of the start, and the latest of the rest */
 
 	struct stages *stages;
 	struct detection detection;
@@ -140,7 +141,9 @@ static struct stage_settings stage_settings_of(const struct pipeline *p)
 {
 	return (struct stage_settings){
 		.knowledge = p->detection.knowledge,
-		.leaks_unread = !p->settings->events && !p->detection.rules->reads_leaks,
+		.leaks_unread = !p->settings->events && !p->detection.rules->reads_leaks &&
+		                p->enforce.mode == ENFORCE_OFF,
+		.enforce = &p->enforce,
 	};
 }
 
@@ -208,6 +211,7 @@ enum exit_status pipeline_open(struct pipeline **out, const struct pipeline_opti
 		                .output_settings = options->output,
 		                .all_counters = options->counters,
 		                .live = options->state_dir != NULL,
+		                .enforce = options->detection->enforce,
 		                .stats_fd = -1 };
 	int bad_rules = open_detection(p, &error);
 	int bad_output = bad_rules ? 0 : open_output(p, options->state_dir, &error);
@@ -252,6 +256,16 @@ struct event_sink pipeline_sink(struct pipeline *p)
 struct enricher *pipeline_enricher(struct pipeline *p)
 {
 	return stages_enricher(p->stages);
+}
+
+struct policy *pipeline_policy(struct pipeline *p)
+{
+	return stages_policy(p->stages);
+}
+
+struct quarantine *pipeline_quarantine(struct pipeline *p)
+{
+	return policy_quarantine(pipeline_policy(p));
 }
 
 struct alerting *pipeline_alerting(struct pipeline *p)
@@ -390,6 +404,7 @@ int pipeline_replace(struct pipeline *p, const struct detection_settings *settin
 	detector_inherit(fresh.detector, old.detector);
 	p->detection = fresh;
 	p->settings = settings;
+	p->enforce.egress = settings->enforce.egress;
 
 	const struct stage_settings for_stages = stage_settings_of(p);
 	stages_configure(p->stages, &for_stages);

@@ -5,6 +5,7 @@
 #include "base/exit_status.h"
 #include "detect/alerting.h"
 #include "detect/rules.h"
+#include "enforce/policy.h"
 
 struct batch;
 struct enricher;
@@ -15,6 +16,7 @@ struct prefilter;
 struct detection_settings {
 	struct rules_settings rules;
 	struct alerting_settings alerting;
+	struct enforce_settings enforce;
 	bool events; /* write every event, not only alerts */
 };
 
@@ -53,6 +55,8 @@ void pipeline_clock_stepped(struct pipeline *p, int64_t step);
 enum exit_status pipeline_finish(struct pipeline *p);
 
 struct enricher *pipeline_enricher(struct pipeline *p);
+struct policy *pipeline_policy(struct pipeline *p);
+struct quarantine *pipeline_quarantine(struct pipeline *p);
 struct alerting *pipeline_alerting(struct pipeline *p);
 struct output *pipeline_output(struct pipeline *p);
 /* Holds until the next reload. */

@@ -3,15 +3,17 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "enforce/policy.h"
 #include "enrich/enricher.h"
 #include "enrich/retry_wait.h"
 #include "taint/leaks.h"
 
-/* In the order in which an event passes them. The enricher is the first. */
+/* In the order in which an event passes them. The enricher is the first, the policy the last. */
 static const struct stage_type *const stage_types[] = {
 	&enricher_stage,
 	&leaks_stage,
 	&retry_wait_stage,
+	&policy_stage,
 };
 
 #define STAGE_COUNT COUNT_OF(stage_types)
@@ -109,4 +111,9 @@ void stages_flush(struct stages *s)
 struct enricher *stages_enricher(struct stages *s)
 {
 	return s->selves[0];
+}
+
+struct policy *stages_policy(struct stages *s)
+{
+	return s->selves[STAGE_COUNT - 1];
 }

@@ -22,5 +22,7 @@ void stages_flush(struct stages *s);
 
 /* For questions about a process that are no events: see enrich/enricher.h. */
 struct enricher *stages_enricher(struct stages *s);
+/* See enforce/policy.h. */
+struct policy *stages_policy(struct stages *s);
 
 #endif

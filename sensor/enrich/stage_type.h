@@ -6,10 +6,13 @@
 #include "enrich/knowledge.h"
 #include "event/stage.h"
 
+struct enforce_settings;
+
 /* What a reload may change. It is borrowed until the next settings are given. */
 struct stage_settings {
 	const struct knowledge *knowledge;
 	bool leaks_unread; /* no rule or output reads the proof of a leak, so it may be spared */
+	const struct enforce_settings *enforce; /* NULL stands for off */
 };
 
 struct stage_type {
