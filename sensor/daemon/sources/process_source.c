@@ -3,27 +3,13 @@
 
 #include "base/log.h"
 #include "base/timestamp.h"
+#include "daemon/framework_list.h"
 #include "daemon/sources/source_type.h"
 #include "source/process/proc.h"
 
 static void take_socket_event(void *context, const struct socket_event *event)
 {
 	flow_table_socket_event(context, event);
-}
-
-/* The frameworks as proc takes them, for the caller to free. NULL when memory runs out. */
-static struct proc_framework *list_frameworks(const struct sensor *sensor, size_t *count)
-{
-	const struct knowledge *k = pipeline_knowledge(sensor->pipeline);
-	struct proc_framework *list = calloc(k->frameworks.count + 1, sizeof(*list));
-
-	for (*count = 0; list && *count < k->frameworks.count; ++*count) {
-		const struct framework *f = &k->frameworks.rows[*count];
-
-		list[*count] = (struct proc_framework){ f->name, f->imports.items, f->imports.count,
-			                                f->memory.items, f->memory.count };
-	}
-	return list;
 }
 
 static int open_proc(struct sensor *sensor, struct error *error)
@@ -37,7 +23,8 @@ static int open_proc(struct sensor *sensor, struct error *error)
 		.exec_events = pipeline_wants(sensor->pipeline, ACTION_PROCESS, STAGE_WHOLE),
 		.counters = sensor->counters,
 	};
-	struct proc_framework *list = list_frameworks(sensor, &options.framework_count);
+	struct proc_framework *list =
+		framework_list(pipeline_knowledge(sensor->pipeline), &options.framework_count);
 
 	options.frameworks = list;
 	int err = list ? proc_open(&sensor->proc, &options, error) : error_no_memory(error);
@@ -78,7 +65,7 @@ static void reloaded(void *source)
 	struct sensor *sensor = source;
 	struct error error;
 	size_t count;
-	struct proc_framework *list = list_frameworks(sensor, &count);
+	struct proc_framework *list = framework_list(pipeline_knowledge(sensor->pipeline), &count);
 
 	proc_set_exec_events(sensor->proc,
 	                     pipeline_wants(sensor->pipeline, ACTION_PROCESS, STAGE_WHOLE));
