@@ -4,13 +4,14 @@
 BUILD_PACKAGES := gcc libc6-dev clang pkgconf libbpf-dev libbrotli-dev libcurl4-openssl-dev libelf-dev \
 	libexpat1-dev libhiredis-dev libndpi-dev libnghttp2-dev libpcap0.8-dev libpcre2-dev \
 	libseccomp-dev libssl-dev libyaml-dev libzstd-dev zlib1g-dev python3
-DEMO_PACKAGES := python3
+DEMO_PACKAGES := python3 iproute2 openssl
 VENV_PACKAGES := python3-venv ca-certificates
 TEST_PACKAGES := strace libcmocka-dev libjson-c-dev python3-pytest python3-pytest-xdist python3-requests python3-cryptography python3-hpack openssl util-linux \
 	libfaketime python3-prometheus-client \
-	redis-server rsyslog rsyslog-openssl iproute2 nftables curl tzdata zstd tshark \
+	redis-server rsyslog rsyslog-openssl iproute2 nftables curl wget nghttp2-server tzdata zstd tshark \
 	chromium chromium-driver python3-selenium \
 	debhelper dpkg-dev git lintian logrotate man-db systemd zsh $(VENV_PACKAGES)
+TEST_PACKAGES += $(if $(shell command -v node),,nodejs)
 LINT_PACKAGES := libcmocka-dev libjson-c-dev clang-format clang-tidy shellcheck $(VENV_PACKAGES)
 # Other builds of Node.js bring their own npm, and conflict with Debian's.
 LINT_PACKAGES += $(if $(shell command -v npm),,npm)
@@ -34,7 +35,9 @@ demo:
 	$(B)/strayflow replay -f text $(B)/demo.pcapng
 	@$(MAKE) $(SUBMAKE_FLAGS) -s $(B)/demo.html
 	@echo
-	@echo "The same attack as an incident report. Open it in a browser:"
+	@STRAYFLOW=$(B)/strayflow PYTHONPATH=tests/e2e $(PYTHON) -B -m support.https_demo
+	@echo
+	@echo "The replayed attack as an incident report. Open it in a browser:"
 	@echo "  file://$(abspath $(B)/demo.html)"
 
 $(B)/demo.html: $(B)/strayflow $(B)/demo.pcapng

@@ -54,6 +54,10 @@ class Daemon:
             )
 
     @property
+    def stdout(self):
+        return self._stdout.read_text(errors="replace")
+
+    @property
     def stderr(self):
         return self._stderr.read_text(errors="replace")
 
