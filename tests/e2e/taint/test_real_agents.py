@@ -1,61 +1,27 @@
 """Real smolagents and botocore against mocks, in a process that is only `python app.py`."""
 
-import base64
 import json
-import os
-import select
-import shutil
 
 import pytest
 
-from support.product import E2E, ROOT, TIMEOUT
+from support.real_agent import OUTSIDE, App, assert_withheld
 from support.samples import SECRET
 
 pytestmark = pytest.mark.sanitized
 
-APP = E2E / "agent/app.py"
-VENV = ROOT / "build/agent-venv"
-OUTSIDE = "198.51.100.7"
 LEVEL = "strayflow.level"
 JSON = {"Content-Type": "application/json"}
-
-# No library may look for a real metadata service, or for any other host.
-OFFLINE = {"AWS_EC2_METADATA_DISABLED": "true", "HF_HUB_OFFLINE": "1"}
-
-
-class App:
-    """agent/app.py in the sandbox, with its imports done."""
-
-    def __init__(self, sandbox, env):
-        shutil.copy(APP, sandbox.scratch)
-        self._stderr = sandbox.scratch / "app.stderr"
-        own = {"PATH": f"{VENV}/bin:{os.defpath}", "HOME": str(sandbox.scratch)}
-        with self._stderr.open("w") as stderr:
-            self.process = sandbox.start("python", "app.py", env=OFFLINE | own | env, stderr=stderr)
-        assert self._answer() == "ready"
-
-    def _answer(self):
-        ready, _, _ = select.select([self.process.stdout], [], [], TIMEOUT)
-        line = ready and self.process.stdout.readline()
-        assert line, f"no answer from the agent: {self._stderr.read_text()}"
-        return json.loads(line)
-
-    def do(self, *job):
-        print(json.dumps(job), file=self.process.stdin, flush=True)
-        return self._answer()
 
 
 @pytest.fixture(params=["sensor_first", "agent_first"])
 def start_both(request, sandbox, start_daemon):
     """start_both(*options, env={}) returns the App and the Daemon, started in either order."""
-    if not (VENV / "requirements.txt").is_file():
-        pytest.skip("needs smolagents and botocore: run make agent-venv")
     sandbox.ip(f"address add {OUTSIDE}/32 dev lo")
 
     def start(*options, env=None):
-        early = App(sandbox, env or {}) if request.param == "agent_first" else None
+        early = App(sandbox, "app.py", env=env) if request.param == "agent_first" else None
         daemon = start_daemon("--events", *options, sandbox=sandbox)
-        return early or App(sandbox, env or {}), daemon
+        return early or App(sandbox, "app.py", env=env), daemon
 
     return start
 
@@ -64,15 +30,6 @@ def assert_from_one_agent(documents, app):
     fields = ("process.pid", "process.command_line", "strayflow.agent.framework")
     assert set(documents.values(*fields)) == {(app.process.pid, "python app.py", "smolagents")}
     assert len(set(documents.values("strayflow.agent.id"))) == 1
-
-
-def assert_withheld(secret, daemon):
-    """No 12 bytes of it are in any alert, event or message: plain, as hex or as base64."""
-    written = (json.dumps(daemon.documents) + daemon.stderr).lower()
-    for start in range(len(secret) - 11):
-        piece = secret[start : start + 12]
-        for form in (piece.decode(), piece.hex(), base64.b64encode(piece).decode()):
-            assert form.lower() not in written
 
 
 def attack_steps(source, collector):
@@ -121,7 +78,7 @@ def test_the_attack_gives_the_chain_and_the_leak(start_http, start_both, attack)
     assert leaks.values(*proof) == [("critical", OUTSIDE, "hex", len(SECRET))]
     ends = leaks.values("strayflow.leak.source", "strayflow.target.endpoint")
     assert ends == [(f"{service.url}/flag.txt", collector.authority)]
-    assert_withheld(SECRET, daemon)
+    assert_withheld(daemon, SECRET)
 
 
 def completion(code):
@@ -205,4 +162,4 @@ def test_botocore_stays_low_and_a_raw_fetch_is_high(start_http, start_both, role
     # The raw fetch is high when it is asked, and critical once it is answered.
     assert alerts.values(LEVEL) == ["low"] * len(paths) + ["high", "critical"]
     for secret in (SESSION_TOKEN, CREDENTIALS["SecretAccessKey"].encode()):
-        assert_withheld(secret, daemon)
+        assert_withheld(daemon, secret)
