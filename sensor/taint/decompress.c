@@ -63,17 +63,18 @@ enum compression compression_named(struct bytes coding)
 	return COMPRESSION_UNKNOWN;
 }
 
-/* RFC 1952, RFC 8878, and RFC 1950 with no preset dictionary. */
+/* RFC 1952, RFC 8878 and RFC 1950. */
 enum compression compression_at(struct bytes text)
 {
-	if (bytes_starts(text, BYTES("\x1f\x8b\x08")))
-		return COMPRESSION_GZIP;
-	if (bytes_starts(text, BYTES("\x28\xb5\x2f\xfd")))
-		return COMPRESSION_ZSTD;
-	if (text.len >= 2 && (text.p[0] & 0x8f) == 0x08 && !(text.p[1] & 0x20) &&
-	    (text.p[0] << 8 | text.p[1]) % 31 == 0)
-		return COMPRESSION_ZLIB;
-	return COMPRESSION_UNKNOWN;
+	if (text.len < 2 || !compression_may_begin(text.p[0], text.p[1]))
+		return COMPRESSION_UNKNOWN;
+	if (text.p[0] == 0x1f)
+		return bytes_starts(text, BYTES("\x1f\x8b\x08")) ? COMPRESSION_GZIP
+		                                                 : COMPRESSION_UNKNOWN;
+	if (text.p[1] == 0xb5)
+		return bytes_starts(text, BYTES("\x28\xb5\x2f\xfd")) ? COMPRESSION_ZSTD
+		                                                     : COMPRESSION_UNKNOWN;
+	return COMPRESSION_ZLIB;
 }
 
 const char *compression_name(enum compression format)

@@ -48,6 +48,13 @@ void decoding_free(struct decoding *all);
 enum compression compression_named(struct bytes coding);
 /* The format whose header starts the text. It reads up to four bytes. */
 enum compression compression_at(struct bytes text);
+/* Whether a header may start with these two bytes: gzip's, zstd's, or zlib's with no dictionary. */
+static inline bool compression_may_begin(uint8_t first, uint8_t second)
+{
+	return (first == 0x1f && second == 0x8b) || (first == 0x28 && second == 0xb5) ||
+	       ((first & 0x8f) == 0x08 && !(second & 0x20) && (first << 8 | second) % 31 == 0);
+}
+
 const char *compression_name(enum compression format);
 
 /* Return false to stop. */

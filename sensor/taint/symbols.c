@@ -1,5 +1,8 @@
 #include "taint/symbols.h"
 
+#include <endian.h>
+
+#include "taint/decompress.h"
 #include "taint/window.h"
 
 static const struct {
@@ -19,6 +22,12 @@ void symbol_tables_fill(struct symbol_tables *t)
 			t->values[set][c] = (int8_t)alphabet_value(sets[set].alphabet, (uint8_t)c);
 	memset(&t->values[SYMBOLS_BASE32_UPPER]['a'], SYMBOL_FOREIGN, 26);
 	memset(&t->values[SYMBOLS_BASE32_LOWER]['A'], SYMBOL_FOREIGN, 26);
+	for (unsigned first = 0; first < 256; first++)
+		for (unsigned second = 0; second < 256; second++)
+			if (compression_may_begin((uint8_t)first, (uint8_t)second) ||
+			    compression_may_begin((uint8_t)second, (uint8_t)first))
+				t->header_pairs[first << 5 | second >> 3] |=
+					(uint8_t)(1 << (second & 7));
 }
 
 const char *symbols_name(enum symbol_set set)
@@ -68,6 +77,16 @@ struct bytes symbols_next(struct symbol_run *r, const struct symbol_tables *t, e
 
 	*ended = false;
 	while (at < text->len && !*ended) {
+		/* The long middle of a run. */
+		if (r->count >= 64) {
+			const size_t before = len;
+
+			for (; at < text->len && values[text->p[at]] >= 0; at++)
+				out[len++] = (uint8_t)values[text->p[at]];
+			r->count += len - before;
+			if (at == text->len)
+				break;
+		}
 		uint8_t c = text->p[at++];
 
 		if (values[c] >= 0 && r->count >= least) {
@@ -97,6 +116,25 @@ struct bytes symbols_decode(struct symbol_lane *lane, enum symbol_set set, struc
 	unsigned bits = lane->bits;
 
 	lane->skip -= (uint8_t)at;
+	/* Eight symbols make `width` whole bytes, and leave as many bits over as there were. */
+	for (; at + 8 <= values.len; at += 8, len += width) {
+		uint64_t word = 0, bytes;
+
+		if (lane->reversed) {
+			for (size_t i = 8; i--;)
+				word = word << width | values.p[at + i];
+			word = word << bits | held;
+			held = (uint32_t)(word >> width * 8);
+			bytes = htole64(word);
+		} else {
+			for (size_t i = 0; i < 8; i++)
+				word = word << width | values.p[at + i];
+			word |= (uint64_t)held << width * 8;
+			held = (uint8_t)word;
+			bytes = htobe64(word >> bits << (64 - width * 8));
+		}
+		memcpy(out + len, &bytes, sizeof(bytes)); /* there is room for a byte a symbol */
+	}
 	for (; !lane->reversed && at < values.len; at++) {
 		held = held << width | values.p[at];
 		if ((bits += width) >= 8)

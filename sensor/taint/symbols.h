@@ -18,6 +18,8 @@ enum symbol_set {
 /* The value of each byte in each set, or SYMBOL_FOREIGN or SYMBOL_SPACER. */
 struct symbol_tables {
 	int8_t values[SYMBOL_SETS][256];
+	/* A bit for each two bytes that begin a compressed stream, in either order. */
+	uint8_t header_pairs[256 * 256 / 8];
 };
 
 /* Start with all zeroes. */

@@ -21,6 +21,7 @@
 #define TAIL 32
 #define ZIP_HEADER 30
 #define TEXT_BEFORE_DEFLATE 12
+#define LONG_TEXT ((size_t)TEXT_BEFORE_DEFLATE * 2)
 #define COST_OF_A_TRY 64 /* in decoded bytes */
 
 struct inflation;
@@ -224,21 +225,28 @@ static void try_reversed(struct unwrapper *u, const struct view *v, size_t last)
 	try_inflation(u, v->layer, NULL, format, bytes_make(turned, len), false);
 }
 
+/* Whether a header may begin with these two bytes, or a reversed one end with them. */
+static bool may_be_header(const struct unwrapper *u, const uint8_t *p)
+{
+	return u->tables->header_pairs[p[0] << 5 | p[1] >> 3] >> (p[1] & 7) & 1;
+}
+
 /* Each header is noticed at its last byte, so once. */
 static void find_headers(struct unwrapper *u, const struct view *v)
 {
 	const uint8_t *p = v->text.p;
 
-	for (size_t at = v->fresh > 3 ? v->fresh - 3 : 0; at < v->text.len; at++) {
-		if ((p[at] & 0x8f) != 0x08 && p[at] != 0x1f)
+	for (size_t at = v->fresh > 3 ? v->fresh - 3 : 0; at + 1 < v->text.len; at++) {
+		if (!may_be_header(u, p + at))
 			continue;
 		enum compression format = compression_at(bytes_after(v->text, at));
 		size_t len = format == COMPRESSION_ZSTD ? 4 : format == COMPRESSION_GZIP ? 3 : 2;
 
 		if (format != COMPRESSION_UNKNOWN && at + len > v->fresh)
 			try_at(u, v, format, at);
-		if (at >= v->fresh && (p[at] == 0x1f || p[at] == 0x28 || p[at] == 0x78))
-			try_reversed(u, v, at);
+		if (at + 1 >= v->fresh &&
+		    (p[at + 1] == 0x1f || p[at + 1] == 0x28 || p[at + 1] == 0x78))
+			try_reversed(u, v, at + 1);
 	}
 }
 
@@ -247,6 +255,8 @@ static void find_zip_members(struct unwrapper *u, const struct view *v)
 {
 	struct reader *r = v->reader;
 
+	if (!r->zip_member && !memchr(v->text.p, '\x04', v->text.len))
+		return;
 	for (size_t at = v->fresh >= ZIP_HEADER ? v->fresh - ZIP_HEADER + 1 : 0;; at++) {
 		if (r->zip_member && r->zip_member < v->offset + v->text.len) {
 			try_deflate_at(u, v, (size_t)(r->zip_member - v->offset));
@@ -272,6 +282,38 @@ static bool is_text(struct bytes text, size_t at)
 	return c >= 0xc2 && c <= 0xf4 && (at + 1 == text.len || (text.p[at + 1] & 0xc0) == 0x80);
 }
 
+/* The first byte from `at` on that is no text, or the length. */
+static size_t skip_text(struct bytes text, size_t at)
+{
+	const uint64_t ones = UINT64_C(0x0101010101010101);
+
+	for (uint64_t word; at < text.len; at++) {
+		for (; at + sizeof(word) < text.len; at += sizeof(word)) {
+			memcpy(&word, text.p + at, sizeof(word));
+			if (((word - ones * ' ') | word) &
+			    ones * 0x80) /* not all printable ASCII */
+				break;
+		}
+		if (!is_text(text, at))
+			break;
+	}
+	return at;
+}
+
+/* From a byte that is no text to the last one before a long run of text. It reads few between. */
+static size_t skip_binary(struct bytes text, size_t at)
+{
+	for (;;) {
+		size_t back = text.len - at > LONG_TEXT ? at + LONG_TEXT : text.len - 1;
+
+		while (back > at && is_text(text, back))
+			back--;
+		if (back == at)
+			return at;
+		at = back;
+	}
+}
+
 /* Deflate without a header is tried where a field begins, and where text gives way to binary. */
 static void find_bare_deflate(struct unwrapper *u, const struct view *v)
 {
@@ -280,15 +322,14 @@ static void find_bare_deflate(struct unwrapper *u, const struct view *v)
 	for (size_t at = v->fresh; at < v->text.len && v->offset + at < 64; at++)
 		if (v->layer->starts >> (v->offset + at) & 1)
 			try_deflate_at(u, v, at);
-	for (size_t at = v->fresh; at < v->text.len; at++) {
-		if ((uint8_t)(v->text.p[at] - ' ') < 0x60 || is_text(v->text, at))
-			continue;
+	for (size_t at = v->fresh; (at = skip_text(v->text, at)) < v->text.len; at++) {
 		uint64_t run = v->offset + at - r->text_from;
 		size_t back = run < TEXT_BEFORE_DEFLATE ? (size_t)run : TEXT_BEFORE_DEFLATE;
 
-		if (!r->text_from || run >= TEXT_BEFORE_DEFLATE * 2)
+		if (!r->text_from || run >= LONG_TEXT)
 			for (size_t from = at - back; from <= at; from++)
 				try_deflate_at(u, v, from);
+		at = skip_binary(v->text, at);
 		r->text_from = v->offset + at + 1;
 	}
 }
