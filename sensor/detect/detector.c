@@ -114,6 +114,19 @@ static void raise_alert(struct detector *d, const struct sigma_rule *rule, struc
 	d->sink.emit(d->sink.context, &alert);
 }
 
+/* Every alert of a refused event carries the refusal, so one of its own is only the last resort. */
+static bool is_needless(const struct detector *d, const struct sigma_hits *hits,
+                        const struct sigma_rule *rule)
+{
+	if (!d->rules->facts[rule->index].reports_refusals)
+		return false;
+	for (size_t i = 0; i < hits->count; i++)
+		if (hits->rules[i]->alerts && hits->rules[i]->level >= rule->level &&
+		    !d->rules->facts[hits->rules[i]->index].reports_refusals)
+			return true;
+	return false;
+}
+
 void detector_event(struct detector *d, struct event *e)
 {
 	const struct route *route = router_find(d->router, e);
@@ -133,7 +146,7 @@ void detector_event(struct detector *d, struct event *e)
 	for (size_t i = 0; i < hits->count; i++) {
 		if (d->watch)
 			d->watch(d->watch_context, hits->rules[i]);
-		if (hits->rules[i]->alerts)
+		if (hits->rules[i]->alerts && !is_needless(d, hits, hits->rules[i]))
 			raise_alert(d, hits->rules[i], e);
 	}
 	if (hits->feeds)

@@ -256,17 +256,22 @@ static bool tells_stages_apart(enum field f)
 	return f == FIELD_DNS_TYPE;
 }
 
+static bool is_refusal(enum field f)
+{
+	return f == FIELD_ENFORCEMENT || f == FIELD_REFUSAL || f == FIELD_ALLOW_WITH;
+}
+
 static bool comes_with_body(enum field f)
 {
 	return f == FIELD_LEAK_SOURCE || f == FIELD_LEAK_ENCODING || f == FIELD_LEAK_PLACE ||
 	       f == FIELD_LEAK_BYTES || f == FIELD_LEAK_KIND || f == FIELD_LEAK_HIDDEN ||
-	       f == FIELD_LEAK_NEW_HOME || f == FIELD_LEAK_UNSEARCHED;
+	       f == FIELD_LEAK_NEW_HOME || f == FIELD_LEAK_UNSEARCHED || is_refusal(f);
 }
 
 static bool comes_with_verdict(enum field f)
 {
 	return f == FIELD_INTERNAL_ACCESS || f == FIELD_SERVICE_DECLARE || f == FIELD_TLS_UNREAD ||
-	       f == FIELD_TLS_UNREAD_FIRST;
+	       f == FIELD_TLS_UNREAD_FIRST || is_refusal(f);
 }
 
 static void wait_for_response(struct rule_facts *facts)
@@ -280,6 +285,7 @@ static void choose_stages(struct rulebase *rules, const struct sigma_rule *rule)
 	rules->facts[rule->index].at_verdict = reads(rules, rule, comes_with_verdict);
 	rules->facts[rule->index].at_body = reads(rules, rule, comes_with_body);
 	rules->reads_leaks |= rules->facts[rule->index].at_body;
+	rules->reports_refusals |= rules->facts[rule->index].reports_refusals;
 	if (!reads(rules, rule, comes_with_response)) {
 		if (reads(rules, rule, tells_stages_apart))
 			rules->facts[rule->index].at_response = true;
@@ -306,6 +312,8 @@ static struct rule_facts facts_of(const struct mappings *mappings, const struct 
 		.at_request = true,
 	};
 
+	for (size_t i = 0; i < rule->tags.count; i++)
+		facts.reports_refusals |= strcmp(rule->tags.items[i], RULEBASE_REFUSAL_TAG) == 0;
 	for (const struct mapping_override *o = mappings->overrides; o && !facts.also; o = o->next)
 		if (bytes_equal_nocase(bytes_of(o->rule_id), bytes_of(rule->id)))
 			facts.also = &o->products;

@@ -8,6 +8,9 @@
 #include "event/alert.h"
 #include "sigma.h"
 
+/* A rule with this tag alerts only on an event that raises no other alert of its level or above. */
+#define RULEBASE_REFUSAL_TAG "strayflow.enforcement"
+
 struct rulebase_options {
 	const char *shipped;      /* the folder of the shipped rules */
 	struct ytree_texts paths; /* in place of the shipped detections, if there are any */
@@ -19,6 +22,7 @@ struct rulebase_options {
 struct rule_facts {
 	struct alert_rule alert;
 	bool at_request, at_response, at_body, at_verdict; /* the stages at which it runs */
+	bool reports_refusals; /* it has RULEBASE_REFUSAL_TAG */
 	const struct ytree_texts *also; /* products that a mapping lets it run on, or NULL */
 };
 
@@ -38,6 +42,7 @@ struct rulebase {
 	size_t user_files;        /* found where rules were looked for */
 	bool *defines_used;       /* by position: whether some rule file has %NAME% in it */
 	bool reads_leaks;         /* some rule does */
+	bool reports_refusals;    /* likewise */
 	struct mappings mappings;
 	struct rulebase_file *knowledge, *tests; /* in the order of loading */
 	struct arena arena;

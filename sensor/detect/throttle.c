@@ -122,6 +122,9 @@ static struct bytes make_key(struct buffer *key, const struct alert *alert)
 	buffer_add(key, bytes_make(&alert->rule, sizeof(alert->rule)));
 	add_part(key, who);
 	add_destination(key, e);
+	add_part(key, event_text(e, FIELD_ENFORCEMENT));
+	add_part(key, event_text(e, FIELD_REFUSAL));
+	add_part(key, event_text(e, FIELD_ALLOW_WITH));
 	if (alert_has_tag(alert, "strayflow.metadata"))
 		add_part(key, event_text(e, FIELD_URL_PATH));
 	if (event_has(e, FIELD_TLS_UNREAD))

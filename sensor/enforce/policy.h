@@ -40,6 +40,8 @@ typedef bool policy_stopper_fn(void *context, const struct event *e, enum refusa
 void policy_set_stopper(struct policy *p, policy_stopper_fn *stop, void *context);
 /* The settings in force. They change at a reload. */
 const struct enforce_settings *policy_settings(const struct policy *p);
+/* Whether a metadata endpoint has answered the agent's raw request for credentials. */
+bool policy_fetched_credentials(struct policy *p, struct bytes agent);
 struct quarantine *policy_quarantine(struct policy *p);
 
 #endif

@@ -18,6 +18,7 @@ static const struct counter_def counter_defs[] = {
 
 struct entry {
 	struct table_node node;
+	int64_t since;
 	size_t len;
 	char id[];
 };
@@ -99,7 +100,7 @@ static bool is_id(struct bytes id)
 	return id.len && id.len <= QUARANTINE_MAX_ID;
 }
 
-int quarantine_add(struct quarantine *q, struct bytes id)
+int quarantine_add(struct quarantine *q, struct bytes id, int64_t since)
 {
 	if (!is_id(id))
 		return -EINVAL;
@@ -108,6 +109,7 @@ int quarantine_add(struct quarantine *q, struct bytes id)
 	struct entry *entry = malloc(sizeof(*entry) + id.len);
 	if (!entry)
 		return -ENOMEM;
+	entry->since = since;
 	entry->len = id.len;
 	memcpy(entry->id, id.p, id.len);
 	if (table_full(&q->agents)) {
@@ -132,6 +134,13 @@ int quarantine_release(struct quarantine *q, struct bytes id)
 bool quarantine_holds(const struct quarantine *q, struct bytes id)
 {
 	return find(q, id);
+}
+
+bool quarantine_covers(const struct quarantine *q, struct bytes id, int64_t time)
+{
+	struct table_node *n = find(q, id);
+
+	return n && time > CONTAINER_OF(n, struct entry, node)->since;
 }
 
 void quarantine_each(const struct quarantine *q, quarantine_fn *visit, void *context)

@@ -21,11 +21,16 @@ int quarantine_open(struct quarantine **out, struct counters *counters);
 /* Accepts NULL. */
 void quarantine_close(struct quarantine *q);
 
-/* -EEXIST if it is there already; -EINVAL unless the id is printable ASCII with no space. */
-int quarantine_add(struct quarantine *q, struct bytes id);
+/*
+ * -EEXIST if it is there already; -EINVAL unless the id is printable ASCII with no space.
+ * `since` is in the time of events.
+ */
+int quarantine_add(struct quarantine *q, struct bytes id, int64_t since);
 /* -ENOENT if it is not there. */
 int quarantine_release(struct quarantine *q, struct bytes id);
 bool quarantine_holds(const struct quarantine *q, struct bytes id);
+/* Whether it covers an event of that time. Packets are read late, and may be older. */
+bool quarantine_covers(const struct quarantine *q, struct bytes id, int64_t time);
 /* Calls `visit` for each agent, the earliest first. */
 void quarantine_each(const struct quarantine *q, quarantine_fn *visit, void *context);
 

@@ -131,6 +131,9 @@ static int require_rules(const struct rulebase *rules, struct error *error)
 static int open_detector(struct pipeline *p, struct detection *d,
                          const struct detection_settings *settings, struct error *error)
 {
+	if (p->enforce.mode != ENFORCE_OFF && !d->rules->reports_refusals)
+		log_warning("no rule has the tag " RULEBASE_REFUSAL_TAG ", so a refusal may raise no "
+		            "alert; load your rules with --add-rules, not -r");
 	int err = detector_open(&d->detector, d->rules, &settings->rules.routing, p->all_counters,
 	                        alerting_sink(p->alerting));
 
@@ -143,7 +146,7 @@ static struct stage_settings stage_settings_of(const struct pipeline *p)
 		.knowledge = p->detection.knowledge,
 		.leaks_unread = !p->settings->events && !p->detection.rules->reads_leaks &&
 		                p->enforce.mode == ENFORCE_OFF,
-		.enforce = &p->enforce,
+		.enforce = p->enforce.mode == ENFORCE_OFF ? NULL : &p->enforce,
 	};
 }
 
@@ -313,7 +316,9 @@ bool pipeline_passed_mark(struct pipeline *p, int64_t now)
 
 bool pipeline_wants(const struct pipeline *p, enum event_action action, enum event_stage stage)
 {
+	/* The policy learns from a response that an agent was given credentials. */
 	return (p->settings->events && stage != STAGE_RESPONSE) ||
+	       (p->enforce.mode != ENFORCE_OFF && stage == STAGE_RESPONSE) ||
 	       detector_wants(p->detection.detector, action, stage);
 }
 

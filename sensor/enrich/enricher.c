@@ -6,6 +6,7 @@
 #include "enrich/encoded.h"
 #include "enrich/metadata.h"
 #include "enrich/proxy_join.h"
+#include "enrich/reach.h"
 #include "enrich/redirects.h"
 #include "enrich/resolvers.h"
 #include "enrich/services.h"
@@ -28,6 +29,7 @@ static const struct counter_def counter_defs[] = {
 
 struct enricher {
 	const struct knowledge *knowledge;
+	bool enforcing;
 	struct sysmon_join sysmon;
 	struct proxy_join proxy;
 	struct lru members;
@@ -79,6 +81,7 @@ static void configure(void *stage, const struct stage_settings *settings)
 	struct enricher *en = stage;
 
 	en->knowledge = en->services.inference.knowledge = settings->knowledge;
+	en->enforcing = settings->enforce;
 	resolvers_read_host(&en->resolvers);
 }
 
@@ -144,6 +147,13 @@ static void judge_lookup(struct enricher *en, struct target *t, struct event *e,
 		e->target = t;
 }
 
+static void judge_reach(struct enricher *en, const struct target *t, struct event *e)
+{
+	if (!event_text_is(e, FIELD_SERVICE_KIND, "resolver") ||
+	    !resolvers_trust(&en->resolvers, en->knowledge, &t->peer, e))
+		reach_judge(&en->services.names, en->knowledge, t, e);
+}
+
 static void enrich(struct enricher *en, struct event *e)
 {
 	bool is_agent = agents_identify(&en->members, en->knowledge, e);
@@ -165,6 +175,8 @@ static void enrich(struct enricher *en, struct event *e)
 	}
 	if (!(e->by_agent = is_agent))
 		return;
+	if (en->enforcing && e->target && e->action != ACTION_DNS)
+		judge_reach(en, t, e);
 	encoded_find(e, &en->scratch);
 	if (e->target && e->action == ACTION_HTTP && e->stage == STAGE_REQUEST && !t->class.len &&
 	    !event_has(e, FIELD_METADATA_PROVIDER))

@@ -104,6 +104,9 @@ static enum stage_verdict on_event(void *stage, struct event *e)
 	if (e->stage != STAGE_RESPONSE &&
 	    (event_has(e, FIELD_ENCODED_AS) || event_has(e, FIELD_LEAK_BYTES)))
 		flush(stage);
+	/* What the kernel has refused is not tried again with success. */
+	if (event_has(e, FIELD_ENFORCEMENT))
+		return EVENT_GOES_ON;
 	if (!e->by_agent || !t || t->proxied || !t->place.has_address ||
 	    !address_is_loopback(&t->place.address))
 		return EVENT_GOES_ON;

@@ -12,7 +12,7 @@ struct enforce_settings;
 struct stage_settings {
 	const struct knowledge *knowledge;
 	bool leaks_unread; /* no rule or output reads the proof of a leak, so it may be spared */
-	const struct enforce_settings *enforce; /* NULL stands for off */
+	const struct enforce_settings *enforce; /* NULL if it is off */
 };
 
 struct stage_type {

@@ -41,6 +41,8 @@ static const struct cef_key {
 	[FIELD_NETWORK_TRANSPORT] = { "proto", NULL },
 	[FIELD_NETWORK_PROTOCOL] = { "app", NULL },
 	[FIELD_CONNECTION_STATE] = { "outcome", NULL },
+	[FIELD_ENFORCEMENT] = { "act", NULL },
+	[FIELD_REFUSAL] = { "reason", NULL },
 	[FIELD_HTTP_METHOD] = { "requestMethod", NULL },
 	[FIELD_URL_FULL] = { "request", NULL },
 	[FIELD_HTTP_USER_AGENT] = { "requestClientApplication", NULL },

@@ -10,6 +10,8 @@
 
 #define OCSF_VERSION "1.6.0"
 #define ANALYTIC_RULE 1
+#define ACTION_ID_DENIED 2
+#define DISPOSITION_BLOCKED 2
 #define STATUS_NEW 1
 
 struct ocsf_class {
@@ -249,6 +251,10 @@ static void put_finding(struct ocsf_writer *w, const struct output_record *recor
 	ocsf_text(w, "message", alert->rule->title);
 	ocsf_key(w, "is_alert");
 	json_bool(w->json, true);
+	if (event_text_is(alert->event, FIELD_ENFORCEMENT, "blocked")) {
+		ocsf_number(w, "action_id", ACTION_ID_DENIED);
+		ocsf_number(w, "disposition_id", DISPOSITION_BLOCKED);
+	}
 	ocsf_number(w, "status_id", STATUS_NEW);
 	ocsf_text(w, "status", "New");
 	ocsf_number(w, "count", (int64_t)alert->count);

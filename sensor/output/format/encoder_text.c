@@ -148,6 +148,14 @@ static void describe_leak(struct buffer *line, const struct event *e)
 	add_field(line, ", from ", e, FIELD_LEAK_SOURCE);
 }
 
+static void describe_refusal(struct buffer *line, const struct event *e)
+{
+	add_field(line, "", e, FIELD_ENFORCEMENT);
+	add_field(line, ": ", e, FIELD_REFUSAL);
+	if (event_has(e, FIELD_ENFORCEMENT))
+		add_field(line, ", to ", e, FIELD_TARGET);
+}
+
 static void describe_origin(struct buffer *line, const struct event *e)
 {
 	if (!e->origin.path)
@@ -356,7 +364,7 @@ static void write_alert(struct text_encoder *t, const struct alert *alert, const
 		{ "request", describe_request }, { "dns", describe_lookup },
 		{ "tls", describe_hello },       { "target", describe_target },
 		{ "service", describe_service }, { "metadata", describe_metadata },
-		{ "leak", describe_leak },
+		{ "leak", describe_leak },       { "policy", describe_refusal },
 	};
 
 	buffer_clear(&t->shown);
@@ -373,6 +381,9 @@ static void write_alert(struct text_encoder *t, const struct alert *alert, const
 		details[i].describe(&t->line, alert->event);
 		detail(t, details[i].label);
 	}
+	/* It is there to be copied, so it is never shortened. */
+	add_field(&t->line, "", alert->event, FIELD_ALLOW_WITH);
+	wide_detail(t, "to allow", FLOW_COLUMNS);
 	write_matches(t, alert);
 	if (alert->correlation)
 		write_correlation(t, alert->correlation);
@@ -392,6 +403,7 @@ static void write_event(struct text_encoder *t, const struct event *e, const cha
 	write_time(t, e->time);
 	buffer_printf(t->out, "%-*s  ", LEVEL_COLUMNS, action);
 	describe_event(&t->line, e);
+	add_field(&t->line, "  ", e, FIELD_ENFORCEMENT);
 	if (host)
 		buffer_printf(&t->line, "  on %s", host);
 	if (add_field(&t->line, "  [", e, FIELD_PROCESS_NAME)) {
