@@ -15,7 +15,7 @@ struct sensor_settings {
 	const char *interface;
 	const char *cgroup;
 	unsigned attribution; /* enum proc_backend */
-	bool read_tls;
+	bool read_tls, no_read_tls; /* with neither, TLS is read where it can be */
 	const char *record;
 	uint64_t record_bytes;
 	struct ytree_texts follow;
@@ -49,5 +49,10 @@ struct config {
 /* The defaults, which differ between the daemon and the commands that read files. */
 void config_init(struct config *c, bool live);
 void config_free(struct config *c);
+
+static inline bool config_reads_tls(const struct config *c)
+{
+	return !c->sensor.no_read_tls && !c->sensor.no_capture;
+}
 
 #endif

@@ -85,6 +85,17 @@ static int set_logsource(struct config *c, const struct ytree *node, struct erro
 	return err;
 }
 
+/* --no-NAME for --NAME, or NULL. A key that is false stands for it. */
+static const struct option_def *opposite_of(const struct option_def *flag)
+{
+	const struct option_def *o;
+
+	for (size_t row = 0; (o = option_at(row)); row++)
+		if (o->type == OPTION_NO_FLAG && !strcmp(o->name + strlen("no-"), flag->name))
+			break;
+	return o;
+}
+
 static int set_key(struct config *c, const struct option_def *o, const struct ytree *node,
                    struct error *error)
 {
@@ -96,7 +107,9 @@ static int set_key(struct config *c, const struct option_def *o, const struct yt
 	case OPTION_NO_FLAG:
 		if ((err = ytree_bool(node, &on, error)))
 			return err;
-		return on == (o->type == OPTION_FLAG) ? option_set(c, o, NULL, error) : 0;
+		if (on != (o->type == OPTION_FLAG))
+			o = opposite_of(o);
+		return o ? option_set(c, o, NULL, error) : 0;
 	case OPTION_PATHS:
 	case OPTION_OUTPUTS:
 	case OPTION_TEXTS:

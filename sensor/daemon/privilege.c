@@ -16,9 +16,11 @@
 #include "detect/rulefile.h"
 #include "detect/rules.h"
 #include "kernel/agent_maps.h"
+#include "kernel/tls_hooks.h"
 #include "privsep/privsep_files.h"
 #include "privsep/safe_path.h"
 #include "privsep/syscall_filter.h"
+#include "source/process/options.h"
 
 #define CAPABILITY(number) (1ULL << (number))
 #define TO_CHANGE_USER (CAPABILITY(CAP_SETUID) | CAPABILITY(CAP_SETGID))
@@ -114,7 +116,7 @@ static void grant(struct monitor *m, const struct config *c)
 	struct error ignored; /* loading the rules will say it */
 
 	m->features = (c->sensor.no_capture ? 0 : PRIVILEGE_PROCESSES) |
-	              (c->sensor.read_tls ? PRIVILEGE_TLS : 0);
+	              (config_reads_tls(c) ? PRIVILEGE_TLS : 0);
 	if (!rules_find_shipped(shipped, &ignored))
 		grants_add(g, GRANT_SETTINGS, shipped);
 	grants_add(g, GRANT_SETTINGS, c->file);
@@ -135,14 +137,15 @@ static int forbid_gains(void)
 	return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ? -errno : 0;
 }
 
-/* The child closes all but its socket, the maps and stderr, so it keeps no lock or pipe alive. */
+/* The child closes all but its socket, eBPF objects and stderr, so no lock or pipe lives on. */
 static int confine_privileged(const struct monitor *m, int socket)
 {
 	int last = socket > agent_maps_last_fd() ? socket : agent_maps_last_fd();
 
+	last = last > tls_hooks_last_fd() ? last : tls_hooks_last_fd();
 	prctl(PR_SET_NAME, "strayflow-priv");
 	for (int fd = STDERR_FILENO + 1; fd < last; fd++)
-		if (fd != socket && !agent_maps_hold(fd))
+		if (fd != socket && !agent_maps_hold(fd) && !tls_hooks_hold(fd))
 			close(fd);
 	close_range((unsigned)last + 1, UINT_MAX, 0);
 	if (socket > STDERR_FILENO) {
@@ -186,6 +189,9 @@ static int start_privileged(const struct config *config, struct error *error)
 	/* If this fails, so will the eBPF programs, and their source says why. */
 	if (m.features & PRIVILEGE_PROCESSES)
 		agent_maps_create();
+	if (m.features & PRIVILEGE_TLS && agent_maps_last_fd() >= 0 &&
+	    config->sensor.attribution != PROC_PROCFS)
+		tls_hooks_load(!config->sensor.cgroup);
 	int err = m.grants.paths.failed ? error_no_memory(error) : fork_privileged(&m, error);
 	grants_free(&m.grants);
 	return err;
@@ -264,6 +270,7 @@ int privilege_begin(const struct config *config, struct error *error)
 int privilege_drop(struct error *error)
 {
 	agent_maps_close();
+	tls_hooks_drop_programs();
 	int err = thread_keep_capabilities(0);
 	if (err)
 		return error_set(error, err, "cannot give up capabilities: %s", strerror(-err));

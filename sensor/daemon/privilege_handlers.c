@@ -4,7 +4,7 @@
 #include "source/process/agent_requests.h"
 #include "source/process/inspect.h"
 #include "source/process/memory_scan.h"
-#include "source/tls/libssl_handlers.h"
+#include "source/tls/tls_requests.h"
 
 const struct monitor_row privilege_handlers[] = {
 	{ &file_open_handler, 0 },
@@ -19,8 +19,7 @@ const struct monitor_row privilege_handlers[] = {
 	{ &memory_scan_handler, PRIVILEGE_PROCESSES },
 	{ &agent_mark_handler, PRIVILEGE_PROCESSES },
 	{ &agent_file_handler, PRIVILEGE_PROCESSES },
-	{ &libssl_list_handler, PRIVILEGE_PROCESSES | PRIVILEGE_TLS },
-	{ &libssl_copy_handler, PRIVILEGE_PROCESSES | PRIVILEGE_TLS },
-	{ &libssl_probe_handler, PRIVILEGE_PROCESSES | PRIVILEGE_TLS },
+	{ &tls_probe_handler, PRIVILEGE_PROCESSES | PRIVILEGE_TLS },
+	{ &tls_push_handler, PRIVILEGE_PROCESSES | PRIVILEGE_TLS },
 	{ NULL, 0 },
 };

@@ -11,8 +11,8 @@ extern const struct source_type packet_source, process_source, tap_source, tls_s
 
 /* They are opened and started in this order, and finished and closed in the reverse. */
 static const struct source_type *const source_types[] = {
-	&packet_source, &process_source, &tap_source,   &tls_source,
-	&agent_source,  &logs_source,    &fleet_source,
+	&packet_source, &process_source, &tap_source,   &agent_source,
+	&tls_source,    &logs_source,    &fleet_source,
 };
 
 #define TYPE_COUNT COUNT_OF(source_types)

@@ -96,6 +96,13 @@ int agent_maps_mark(const struct process_key *process, const struct process_key 
 	                           &(struct open_facts){ 0 }, BPF_ANY);
 }
 
+bool agent_maps_is_marked(const struct process_key *process)
+{
+	struct agent_mark mark;
+
+	return !bpf_map_lookup_elem(fds[MARKS], process, &mark);
+}
+
 void agent_maps_unmark(const struct process_key *process)
 {
 	bpf_map_delete_elem(fds[MARKS], process);

@@ -24,6 +24,7 @@ int agent_maps_load(struct bpf_object *object);
 
 /* The rest is for the privileged process. A process that has a mark keeps it. */
 int agent_maps_mark(const struct process_key *process, const struct process_key *agent);
+bool agent_maps_is_marked(const struct process_key *process);
 void agent_maps_unmark(const struct process_key *process);
 /* False unless the process has opened the file for reading, and has belonged to an agent. */
 bool agent_maps_find_open(const struct open_key *key, struct open_facts *out);

@@ -1,30 +1,38 @@
-/* Loads the TLS programs, and attaches them to libraries. */
+/*
+ * The TLS programs, of which a process has one set. They are loaded before the privileged process
+ * starts. That alone keeps the program for uprobes, so the sensor cannot attach it to anything.
+ */
 #ifndef STRAYFLOW_KERNEL_TLS_HOOKS_H
 #define STRAYFLOW_KERNEL_TLS_HOOKS_H
 
 #include "base/error.h"
 #include "kernel/bpf/tls_records.h"
 #include "kernel/ring.h"
+#include "kernel/uprobes.h"
 
-#define TLS_MAX_LIBRARIES 24
-#define TLS_MAX_SITES 11 /* in one library. Each takes a descriptor */
 #define TLS_HOST_HOOKS 3
 
-/* A probe on the entry or the return of one function in a library. */
-struct tls_uprobe {
-	int perf_event; /* its descriptor, borrowed */
-	enum tls_function function;
-	bool at_return;
-};
+/* After agent_maps_create(). If it fails, tls_hooks_open() says why. */
+void tls_hooks_load(bool whole_host);
+/* Leaves the sensor only the rings and maps that it uses. */
+void tls_hooks_drop_programs(void);
 
-/* All zeroes is a closed one. */
+/* For the privileged process: whether it needs the descriptor, and the highest such, or -1. */
+bool tls_hooks_hold(int fd);
+int tls_hooks_last_fd(void);
+const struct uprobe_program *tls_hooks_program(void);
+/* A cache of what files hold, which its children share. */
+#define TLS_CACHE_KEY_SIZE 32
+#define TLS_CACHE_VALUE_SIZE 528
+bool tls_hooks_recall(const void *key, void *value);
+void tls_hooks_remember(const void *key, const void *value);
+
+/* For the sensor. All zeroes is a closed one. */
 struct tls_hooks {
-	struct bpf_object *object;
-	struct bpf_link *links[TLS_HOST_HOOKS];
-	int probes[TLS_MAX_LIBRARIES * TLS_MAX_SITES]; /* their links */
-	size_t link_count, probe_count;
-	struct kernel_ring plaintext, loads;
-	int loads_fd, agents_fd;
+	int links[TLS_HOST_HOOKS];
+	size_t link_count;
+	struct kernel_ring plaintext, requests, questions;
+	int requests_fd, questions_fd;
 	struct tls_shared *shared;
 };
 
@@ -32,15 +40,9 @@ struct tls_hooks {
 int tls_hooks_open(struct tls_hooks *h, const char *cgroup, struct error *error);
 void tls_hooks_close(struct tls_hooks *h);
 
-/*
- * Attaches the programs to the uprobes of one library, which probes the library in every
- * process that has or will have it; after a failure, in none. It needs no privilege.
- */
-int tls_hooks_probe(struct tls_hooks *h, const struct tls_uprobe *uprobes, size_t count);
-
-/* These three use the kernel's map of agents. Gives an enum tls_mark, or 0 if it is not there. */
-unsigned tls_hooks_mark_of(const struct tls_hooks *h, const struct process_key *process);
-int tls_hooks_mark(struct tls_hooks *h, const struct process_key *process);
-void tls_hooks_unmark(struct tls_hooks *h, const struct process_key *process);
+/* Lets the process's handshakes go on, until its code changes again. */
+void tls_hooks_set_probed(const struct process_key *process, uint64_t version);
+/* From now on, only the start of each of the session's answers is copied. */
+void tls_hooks_set_outside(uint64_t session);
 
 #endif

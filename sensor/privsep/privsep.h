@@ -12,7 +12,7 @@
 #include "privsep/grants.h"
 
 #define PRIVSEP_MAX_DATA 65536 /* of a request, and of a reply */
-#define PRIVSEP_MAX_FDS 12
+#define PRIVSEP_MAX_FDS 32
 #define PRIVSEP_NAME_SIZE 24
 
 /* The handler says what the numbers and the two byte strings mean. */

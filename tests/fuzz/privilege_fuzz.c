@@ -5,7 +5,7 @@
 #include "detect/rulefile.h"
 #include "fuzz.h"
 #include "privsep/file_handlers.h"
-#include "source/tls/libssl_plan.h"
+#include "source/tls/probe_plan.h"
 
 static bool has(struct bytes text, struct bytes part)
 {
@@ -38,7 +38,7 @@ static size_t requests(struct bytes input)
 	FUZZ_CHECK(bytes_equal(buffer_bytes(&again), input));
 	buffer_free(&again);
 	struct bytes name = bytes_of(r.handler->name);
-	FUZZ_CHECK(!bytes_starts(name, BYTES("libssl_")));
+	FUZZ_CHECK(!bytes_starts(name, BYTES("tls_")));
 	if (r.handler == &file_open_handler)
 		check_path(r.text, r.numbers[0] & (O_ACCMODE | O_CREAT | O_TRUNC));
 	else if (bytes_starts(name, BYTES("file_")))
@@ -52,12 +52,11 @@ FUZZ_TARGET("privilege", requests, "sensor/privsep/grants.c sensor/privsep/monit
 
 static size_t symbols(struct bytes input)
 {
-	struct libssl_plan plan;
+	struct probe_plan plan;
 
-	if (!libssl_plan_make(input, &plan))
-		return 0;
+	probe_plan_make(input, true, &plan);
 	for (size_t i = 0; i < plan.count; i++)
 		FUZZ_CHECK(plan.sites[i].offset < input.len);
 	return plan.count;
 }
-FUZZ_TARGET("symbols", symbols, "sensor/source/tls/elf_symbols.c")
+FUZZ_TARGET("symbols", symbols, "sensor/source/tls/elf_symbols.c sensor/source/tls/probe_plan.c")

@@ -25,7 +25,7 @@ static int check(const struct config *config, struct error *error)
 	if (s->no_capture && !s->follow.count)
 		return error_set(error, -EINVAL,
 		                 "--no-capture leaves nothing to read; name a log with --follow");
-	if (s->no_capture && (s->record || s->read_tls))
+	if (s->no_capture && (s->record || (s->read_tls && !s->no_read_tls)))
 		return error_set(error, -EINVAL, "%s needs packets; drop it, or drop --no-capture",
 		                 s->record ? "--record" : "--read-tls");
 	return 0;

@@ -1,9 +1,10 @@
-/* --read-tls: what agents write to and read from their TLS library, as http events. */
+/* What agents write to and read from their TLS library, as http events. */
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "base/timestamp.h"
 #include "daemon/sources/source_type.h"
-#include "enrich/enricher.h"
+#include "enrich/target.h"
 #include "flow/flow_table.h"
 #include "flow/plaintext.h"
 #include "source/tls/tls_probes.h"
@@ -12,16 +13,22 @@ struct tls_source {
 	struct sensor *sensor;
 	struct tls_probes *probes;
 	struct plaintext *plaintext;
-	struct event question;
 };
 
-static bool is_agent(void *context, struct process *process)
+/* A declared service may have a public address. */
+static bool is_outside(void *context, const struct endpoint *server)
 {
-	struct tls_source *s = context;
+	const struct knowledge *k =
+		pipeline_knowledge(((struct tls_source *)context)->sensor->pipeline);
+	const struct place place = { true, server->address, BYTES(""), server->port };
 
-	event_begin(&s->question, ACTION_PROCESS, 0, (struct origin){ 0 });
-	s->question.process = process;
-	return enricher_identify(pipeline_enricher(s->sensor->pipeline), &s->question);
+	EACH_ROW(service, k->services)
+		if (place_fits_any(&service->places, &place))
+			return false;
+	EACH_ROW(endpoint, k->metadata_endpoints)
+		if (place_fits_any(&endpoint->places, &place))
+			return false;
+	return !target_class_of(k, &place).len;
 }
 
 static void take_piece(void *context, const struct plaintext_piece *piece)
@@ -51,25 +58,43 @@ static void follow_rules(void *source)
 		s->plaintext, pipeline_wants(s->sensor->pipeline, ACTION_HTTP, STAGE_RESPONSE));
 }
 
+static int open_probes(struct tls_source *s, struct sensor *sensor, struct error *error)
+{
+	const struct tls_probes_options options = { .proc = sensor->proc,
+		                                    .cgroup = sensor->config->sensor.cgroup,
+		                                    .is_outside = is_outside,
+		                                    .piece = take_piece,
+		                                    .context = s,
+		                                    .counters = sensor->counters };
+
+	return tls_probes_open(&s->probes, &options, error);
+}
+
 static int open_source(void **out, struct sensor *sensor, struct error *error)
 {
-	if (!sensor->config->sensor.read_tls)
+	struct error why;
+
+	if (!config_reads_tls(sensor->config))
 		return 0;
-	struct tls_source *s = *out = calloc(1, sizeof(*s));
-	if (!s || plaintext_open(&s->plaintext, pipeline_sink(sensor->pipeline), sensor->counters))
+	struct tls_source *s = calloc(1, sizeof(*s));
+	if (!s)
+		return error_no_memory(error);
+	int err = open_probes(s, sensor, &why);
+	if (err) {
+		free(s);
+		if (sensor->config->sensor.read_tls)
+			return error_set(error, err, "--read-tls: %s", why.text);
+		log_warning("agents' TLS is not read: %s", why.text);
+		return 0;
+	}
+	*out = s;
+	if (plaintext_open(&s->plaintext, pipeline_sink(sensor->pipeline), sensor->counters))
 		return error_no_memory(error);
 	s->sensor = sensor;
 	plaintext_set_flows(s->plaintext, sensor->flows);
 	flow_table_set_unread(sensor->flows, why_unread, s);
 	follow_rules(s);
-
-	const struct tls_probes_options options = { .proc = sensor->proc,
-		                                    .cgroup = sensor->config->sensor.cgroup,
-		                                    .is_agent = is_agent,
-		                                    .piece = take_piece,
-		                                    .context = s,
-		                                    .counters = sensor->counters };
-	return tls_probes_open(&s->probes, &options, error);
+	return 0;
 }
 
 static struct tls_probes *probes_of(void *source)
@@ -79,9 +104,9 @@ static struct tls_probes *probes_of(void *source)
 
 static int start(void *source, struct error *error)
 {
-	(void)error;
-	tls_probes_find_agents(probes_of(source));
-	return 0;
+	int err = tls_probes_start(probes_of(source));
+
+	return err ? error_set(error, err, "cannot start to read TLS: %s", strerror(-err)) : 0;
 }
 
 static void close_source(void *source)
@@ -92,7 +117,6 @@ static void close_source(void *source)
 		flow_table_set_unread(s->sensor->flows, NULL, NULL);
 	tls_probes_close(s->probes);
 	plaintext_close(s->plaintext);
-	event_free(&s->question);
 	free(s);
 }
 
@@ -105,7 +129,7 @@ static void wake(void *source)
 {
 	struct tls_source *s = source;
 
-	tls_probes_find_agents(s->probes);
+	tls_probes_answer(s->probes);
 	tls_probes_poll(s->probes, 0); /* hands on nothing, and brings the counters up to date */
 	plaintext_advance(s->plaintext, s->sensor->woke_at - PACKET_DELAY);
 }
@@ -126,7 +150,7 @@ static void finish(void *source)
 {
 	struct tls_source *s = source;
 
-	tls_probes_poll(s->probes, timestamp_now());
+	tls_probes_finish(s->probes);
 	plaintext_finish(s->plaintext);
 }
 

@@ -3,11 +3,11 @@
 #define STRAYFLOW_KERNEL_BPF_DESCRIBE_H
 
 #include "kernel/bpf/output.h"
+#include "kernel/bpf/pid_namespace.h"
 
 #define DRAFTS 32
 #define MAX_PATH_STEPS 512
 #define MAX_CGROUP_DEPTH 256
-#define MAX_PID_LEVELS 33
 #define PATHS_MAX (PROCESS_TEXT_MAX - ARGUMENTS_MAX)
 
 /*
@@ -80,17 +80,8 @@ static __noinline bool is_watched(struct task_struct *task)
 static __noinline __attribute__((unused)) __u32 visible_pid(struct task_struct *task)
 {
 	struct shared_state *state = shared_state();
-	struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
-	__u32 deepest = BPF_CORE_READ(pid, level);
-	char *numbers = (char *)pid + bpf_core_field_offset(struct pid, numbers);
 
-	for (__u32 level = 0; state && level < MAX_PID_LEVELS && level <= deepest; level++) {
-		struct upid *number = (void *)(numbers + level * bpf_core_type_size(struct upid));
-
-		if (BPF_CORE_READ(number, ns, ns.inum) == state->pid_namespace)
-			return BPF_CORE_READ(number, nr);
-	}
-	return 0;
+	return state ? pid_in_namespace(task, state->pid_namespace) : 0;
 }
 
 static __always_inline struct draft *claim_draft(void)

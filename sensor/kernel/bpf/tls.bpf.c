@@ -1,222 +1,160 @@
-/* Copies what agents hand to libssl and get from it. It changes nothing in a process. */
+/* Copies what agents hand to their TLS libraries and get from them. It writes to no process. */
 #include "kernel/bpf/tls_syscalls.h"
 
-/*
- * Once the ring is this full, only sent bytes get room, so that a download cannot crowd out a
- * request.
- */
-#define ROOM_FOR_READS (TLS_RING_SIZE / 4 * 3)
-#define SMALL_PIECE 512
-#define MEDIUM_PIECE 4096
-
-static __always_inline bool is_agent(const struct tls_shared *state, struct process_key *process)
+__noinline int open_caller(__u64 registers, int is_go)
 {
-	return bpf_map_lookup_elem(&agents, process) && in_watched_cgroup(state);
-}
+	struct caller_key key = caller_key_of((void *)registers, is_go);
+	struct caller fresh;
 
-static __always_inline struct session_key session_key_of(const struct tls_shared *state,
-                                                         void *registers)
-{
-	struct task_struct *task = this_task();
-
-	return (struct session_key){ process_of(task), BPF_CORE_READ(task, self_exec_id),
-		                     read_register(registers, state->machine.argument[0]) };
-}
-
-/* False if it was open already. */
-static __always_inline bool open_session(struct tls_shared *state, const struct session_key *key,
-                                         bool midway)
-{
-	struct session s;
-
-	if (bpf_map_lookup_elem(&sessions, key))
-		return false;
-	__builtin_memset(&s, 0, sizeof(s));
-	s.id = __sync_fetch_and_add(&state->sessions, 1);
-	s.midway = midway;
-	return !bpf_map_update_elem(&sessions, key, &s, BPF_NOEXIST);
-}
-
-static __always_inline struct thread *claim_thread(void)
-{
-	__u64 id = bpf_get_current_pid_tgid();
-	struct thread *t = this_thread(), fresh;
-
-	if (t)
-		return t;
 	__builtin_memset(&fresh, 0, sizeof(fresh));
-	bpf_map_update_elem(&threads, &id, &fresh, BPF_ANY);
-	return this_thread();
+	return bpf_map_update_elem(&callers, &key, &fresh, BPF_NOEXIST);
 }
 
-SEC("uprobe")
-int on_call(void *registers)
+static __always_inline struct caller *find_caller(void *registers, bool is_go)
 {
-	struct tls_shared *state = tls_shared();
+	struct caller_key key = caller_key_of(registers, is_go);
 
-	if (!state)
+	return bpf_map_lookup_elem(&callers, &key);
+}
+
+static __always_inline struct call *innermost(struct caller *caller)
+{
+	return &caller->calls[(caller->depth - 1) & (CALLS_NESTED - 1)];
+}
+
+static __always_inline __u64 argument(void *registers, bool is_go, int n)
+{
+	return read_register(registers, is_go ? settings.go_argument[n] : settings.argument[n]);
+}
+
+/*
+ * Nothing will tell how much the library took, so all is copied now. A buffer that is the end of
+ * the last one is the rest of a partial write. A write that is tried again is copied twice.
+ */
+static __always_inline void write_without_return(struct caller *caller, struct session *s)
+{
+	struct call *call = &caller->calls[0];
+	bool is_rest = call->buffer > s->resume_at &&
+	               call->buffer + call->size == s->resume_at + s->resume_size;
+
+	s->resume_at = call->buffer;
+	s->resume_size = call->size;
+	tie_by_random(call->object, s);
+	/* Without a socket, it waits for the send that shows one. */
+	caller->depth = !is_rest && !s->sock;
+	if (!is_rest && s->sock)
+		finish_write(call->object, call->buffer, call->size);
+}
+
+__noinline int enter_call(__u64 saved, __u32 function, int is_go)
+{
+	void *registers = (void *)saved;
+	__u64 object = argument(registers, is_go, 0), buffer = argument(registers, is_go, 1);
+	__u64 stack = read_register(registers, settings.stack);
+	bool returns = is_go || settings.sees_returns;
+
+	if (!find_caller(registers, is_go))
+		open_caller(saved, is_go);
+	if (!find_session(object))
+		open_session(object);
+	struct caller *caller = find_caller(registers, is_go);
+	struct session *s = find_session(object);
+	if (!caller || !s)
 		return 0;
-	struct session_key key = session_key_of(state, registers);
-	struct thread *t = is_agent(state, &key.process) ? claim_thread() : NULL;
-	if (!t)
+	/* A longjmp or a panic leaves a call that never returns. Go moves its stacks. */
+	if (!returns || (is_go ? caller->calls[0].object == object : stack >= caller->calls[0].stack))
+		caller->depth = 0;
+	struct call *call = innermost(caller);
+	if (caller->depth >= CALLS_NESTED ||
+	    (caller->depth && call->object == object && call->buffer == buffer)) {
+		call->repeats++;
 		return 0;
-	/* Two containers can share a file under two names, and then each probe fires twice. */
-	bool opened = t->function && t->opens;
-	t->function = bpf_get_attach_cookie(registers);
-	t->key = key;
-	t->buffer = read_register(registers, state->machine.argument[1]);
-	t->count_at = read_register(registers, state->machine.argument[3]);
-	opened |= open_session(state, &key, t->function != TLS_HANDSHAKE);
-	t->opens = opened && t->function == TLS_HANDSHAKE;
+	}
+	caller->depth++;
+	*innermost(caller) = (struct call){
+		.object = object,
+		.buffer = buffer,
+		.size = function == TLS_WRITE ? (__u32)argument(registers, is_go, 2)
+		                              : argument(registers, is_go, 2),
+		.count_at = read_register(registers, function == TLS_WRITE_EX2
+		                                             ? settings.argument[4]
+		                                             : settings.argument[3]),
+		.stack = stack,
+		.function = function,
+	};
+	if (!returns)
+		write_without_return(caller, s);
 	return 0;
 }
 
-struct copy {
-	struct tls_record head;
-	__u64 from, left;
-};
-
-/* A reservation's size must be a constant. */
-static __always_inline bool send_piece(struct copy *c, __u64 size, const __u64 room)
+__noinline int leave_call(__u64 saved, int is_go)
 {
-	struct tls_record *r = bpf_ringbuf_reserve(&plaintext, sizeof(*r) + room, 0);
+	void *registers = (void *)saved;
+	struct caller *caller = find_caller(registers, is_go);
 
-	if (!r)
-		return false;
-	*r = c->head;
-	r->size = size;
-	barrier_var(size);
-	if (size > room || bpf_probe_read_user(r + 1, size, (void *)c->from)) {
-		bpf_ringbuf_discard(r, BPF_RB_NO_WAKEUP);
-		return false;
-	}
-	bpf_ringbuf_submit(r, BPF_RB_NO_WAKEUP);
-	return true;
-}
-
-/* A step of bpf_loop(), which returns 1 to end it. */
-static long copy_piece(__u32 step, struct copy *c)
-{
-	__u64 size = c->left < TLS_PIECE_MAX ? c->left : TLS_PIECE_MAX;
-
-	if (c->head.kind == TLS_RECORD_READ &&
-	    bpf_ringbuf_query(&plaintext, BPF_RB_AVAIL_DATA) > ROOM_FOR_READS)
-		return 1;
-	if (!(size <= SMALL_PIECE    ? send_piece(c, size, SMALL_PIECE)
-	      : size <= MEDIUM_PIECE ? send_piece(c, size, MEDIUM_PIECE)
-	                             : send_piece(c, size, TLS_PIECE_MAX)))
-		return 1;
-	c->from += size;
-	c->head.offset += size;
-	c->left -= size;
-	return !c->left;
-}
-
-/* "PRI * HT", of RFC 9113, 3.4. */
-static __always_inline bool is_http2_preface(__u64 address, __u64 size)
-{
-	__u64 start = 0;
-
-	return size >= sizeof(start) &&
-	       !bpf_probe_read_user(&start, sizeof(start), (void *)address) &&
-	       start == bpf_cpu_to_be64(0x505249202a204854);
-}
-
-static __always_inline void copy_out(struct tls_shared *state, const struct thread *t, bool read,
-                                     __u64 size)
-{
-	struct session *s = bpf_map_lookup_elem(&sessions, &t->key);
-
-	if (!s || s->skipped)
-		return;
-	__u64 *offset = read ? &s->offsets[TLS_RECORD_READ] : &s->offsets[TLS_RECORD_WRITTEN];
-	if (!*offset && is_http2_preface(t->buffer, size)) {
-		s->skipped = true;
-		__sync_fetch_and_add(&state->http2, 1);
-		return;
-	}
-	struct copy c = { { .time = bpf_ktime_get_boot_ns(),
-		            .process = t->key.process,
-		            .session = s->id,
-		            .offset = *offset,
-		            .tuple = s->tuple,
-		            .kind = read ? TLS_RECORD_READ : TLS_RECORD_WRITTEN,
-		            .tied = s->tied,
-		            .midway = s->midway },
-		          t->buffer,
-		          size };
-	*offset += size;
-	bpf_loop(TLS_CALL_MAX / TLS_PIECE_MAX, copy_piece, &c, 0);
-	if (c.left)
-		__sync_fetch_and_add(&state->lost_bytes, c.left);
-}
-
-/* Only the return tells how many bytes were taken or given. A call that failed is made again. */
-SEC("uretprobe")
-int on_return(void *registers)
-{
-	struct tls_shared *state = tls_shared();
-	struct thread *t = this_thread();
-
-	if (!state || !t || !t->function)
+	if (!caller || !caller->depth)
 		return 0;
-	__u32 function = t->function;
-	int result = (int)read_register(registers, state->machine.result);
-	__u64 size = result;
-
-	t->function = TLS_NO_CALL;
-	if (t->opens)
-		expect_hello(t);
-	if (function == TLS_HANDSHAKE || result <= 0)
+	struct call *call = innermost(caller);
+	if (call->repeats) {
+		call->repeats--;
 		return 0;
-	if (function == TLS_WRITE_EX || function == TLS_READ_EX)
-		bpf_probe_read_user(&size, sizeof(size), (void *)t->count_at);
-	if (size)
-		copy_out(state, t, function == TLS_READ || function == TLS_READ_EX, size);
+	}
+	int result = (int)read_register(registers, settings.result);
+
+	caller->depth--;
+	if (result <= 0)
+		return 0;
+	bool is_count = call->function == TLS_WRITE || call->function == TLS_READ;
+	__u64 count = is_count ? result : read_user_word(call->count_at);
+	if (count && is_write(call->function))
+		finish_write(call->object, call->buffer, count);
+	else if (count)
+		finish_read(call->object, call->buffer, count);
 	return 0;
 }
 
 SEC("uprobe")
-int on_free(void *registers)
+int on_probe(void *registers)
 {
-	struct tls_shared *state = tls_shared();
+	__u64 cookie = bpf_get_attach_cookie(registers), saved = 0;
+	__u32 function = cookie & ~TLS_GO;
+	int is_go = (cookie & TLS_GO) != 0;
 
-	if (!state)
+	if (!is_watched_agent())
 		return 0;
-	struct session_key key = session_key_of(state, registers);
-	struct session *s = bpf_map_lookup_elem(&sessions, &key);
-	if (s) {
-		send_empty_record(&plaintext, state, TLS_RECORD_FREED, s->id);
-		bpf_map_delete_elem(&sessions, &key);
-	}
-	return 0;
-}
-
-SEC("raw_tp/sched_process_fork")
-int on_fork(struct bpf_raw_tracepoint_args *context)
-{
-	struct process_key parent = process_of(this_task());
-	struct process_key child = process_of((struct task_struct *)context->args[1]);
-	__u32 mark = TLS_MARK_INHERITED;
-
-	if (child.pid != parent.pid && bpf_map_lookup_elem(&agents, &parent))
-		bpf_map_update_elem(&agents, &child, &mark, BPF_NOEXIST);
+	bpf_probe_read_kernel(&saved, sizeof(saved), &registers); /* makes a scalar of it */
+	if (function == TLS_RETURN)
+		leave_call(saved, is_go);
+	else if (function == TLS_FREE)
+		close_session(argument((void *)saved, is_go, 0));
+	else
+		enter_call(saved, function, is_go);
 	return 0;
 }
 
 SEC("raw_tp/sched_process_exit")
 int on_exit(void *context)
 {
-	struct tls_shared *state = tls_shared();
-	struct task_struct *task = this_task();
-	struct process_key process = process_of(task);
-	__u64 thread = bpf_get_current_pid_tgid();
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct process_key process = current_key();
 
-	if (this_thread())
-		bpf_map_delete_elem(&threads, &thread);
-	if (state && !BPF_CORE_READ(task, signal, live.counter) &&
-	    !bpf_map_delete_elem(&agents, &process))
-		send_empty_record(&plaintext, state, TLS_RECORD_EXIT, 0);
+	if (task->signal->live.counter)
+		return 0;
+	/* One that was probed at the sensor's start may have made no system call since. */
+	bool was_probed = !bpf_map_delete_elem(&probed, &process);
+	struct code *code = bpf_map_lookup_elem(&codes, &process);
+
+	if (was_probed || (code && code->asked)) {
+		struct tls_record r = { .time = bpf_ktime_get_boot_ns(),
+			                .process = process,
+			                .kind = TLS_RECORD_EXIT };
+
+		if (bpf_ringbuf_output(&plaintext, &r, sizeof(r), BPF_RB_NO_WAKEUP))
+			COUNT(lost_records, 1);
+		send_request(TLS_REQUEST_EXIT, 0, 0);
+	}
+	if (code)
+		bpf_map_delete_elem(&codes, &process);
 	return 0;
 }
 

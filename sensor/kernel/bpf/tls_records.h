@@ -5,29 +5,35 @@
 #include "kernel/bpf/records.h"
 
 #define TLS_RING_SIZE (16 << 20)
-#define TLS_LOADS_SIZE (64 << 10)
+#define TLS_REQUESTS_SIZE (256 << 10)
+#define TLS_QUESTIONS_SIZE (64 << 10)
 #define TLS_PIECE_MAX 16384
-#define TLS_CALL_MAX (4 << 20) /* bytes copied of one call */
+#define TLS_SYSTEM_CALLS 512
 
-/* The cookie of a probe. */
+/* The cookie of a probe is one of these, with TLS_GO for a function of Go's. */
 enum tls_function {
-	TLS_NO_CALL,
-	TLS_HANDSHAKE,
-	TLS_WRITE,
-	TLS_WRITE_EX,
+	TLS_RETURN,
+	TLS_FREE,
+	TLS_WRITE,     /* (session, buffer, size), and it returns the count */
+	TLS_WRITE_EX,  /* (session, buffer, size, &count) */
+	TLS_WRITE_EX2, /* (session, buffer, size, flags, &count) */
 	TLS_READ,
 	TLS_READ_EX,
 };
+#define TLS_GO 0x100
 
 enum tls_record_kind {
 	TLS_RECORD_WRITTEN,
 	TLS_RECORD_READ,
 	TLS_RECORD_FREED,
 	TLS_RECORD_EXIT,
-	TLS_RECORD_LOADED, /* the process is about to use a libssl; it has a ring of its own */
+	TLS_RECORD_TIED, /* the socket of the session's records that had `awaits_tie` */
 };
 
-/* Followed by `size` bytes of plaintext. */
+/*
+ * Followed by `size` bytes of plaintext. One without any tells how far a direction has got after
+ * a loss. In the ring of questions, it asks whether the session's peer is outside.
+ */
 struct tls_record {
 	__u64 time;
 	struct process_key process;
@@ -36,30 +42,51 @@ struct tls_record {
 	struct socket_tuple tuple;
 	__u32 size;
 	__u8 kind;
-	__u8 tied;   /* the tuple is the session's */
-	__u8 midway; /* its handshake was not seen */
-	__u8 unused;
+	__u8 tied;       /* the tuple is the session's */
+	__u8 midway;     /* its handshake was not seen */
+	__u8 awaits_tie; /* the send that shows its socket is still to come */
 };
 
-/* The value in the map of agents. */
-enum tls_mark {
-	TLS_MARK_INHERITED = 1,
-	TLS_MARK_SEARCHED, /* user space has looked for its libraries */
+enum tls_request_kind {
+	TLS_REQUEST_PROBES,
+	TLS_REQUEST_RELEASE, /* probes, and then a push of the socket whose handshake is held */
+	TLS_REQUEST_EXIT,
 };
 
-/* What differs between processors. A register is an index into struct pt_regs. */
-struct tls_machine {
-	__u8 argument[4], result;
-	__u8 mmap_fd;
-	__u32 read, write, recvfrom, sendto, mmap, connect; /* system calls */
+/* A process's code has a new version after each exec, and after each library that it loads. */
+struct tls_request {
+	struct process_key process;
+	__u64 version, execs;
+	__u32 pid; /* in the sensor's pid namespace */
+	__u32 fd;
+	__u32 kind;
+	__u32 unused;
+};
+
+enum tls_system_call {
+	TLS_CALL_IGNORED,
+	TLS_CALL_MMAP,
+	TLS_CALL_CONNECT,
+	TLS_CALL_RECEIVE,
+	TLS_CALL_SEND,
+	TLS_CALL_SEND_VECTOR,
+	TLS_CALL_SEND_MESSAGE,
+};
+
+/* Fixed when the programs are loaded. A register is an index into struct pt_regs. */
+struct tls_settings {
+	__u64 pid_namespace; /* the inode of the sensor's */
+	__u8 argument[5], result, stack, mmap_flags;
+	__u8 go_argument[3], goroutine;
+	__u8 whole_host;
+	__u8 sees_returns; /* C functions have return probes */
+	__u8 calls[TLS_SYSTEM_CALLS]; /* enum tls_system_call */
 };
 
 /* Memory that both sides see. */
 struct tls_shared {
-	struct tls_machine machine;
-	__u32 whole_host;
-	__u64 sessions;
-	__u64 lost_bytes, lost_records, http2;
+	__u64 serial; /* the last id of a session, or version of a process */
+	__u64 lost_bytes, skipped_bytes, lost_records, late_probes;
 };
 
 #endif

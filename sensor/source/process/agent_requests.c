@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -15,12 +16,22 @@
 
 #define PART_SIZE (PRIVSEP_MAX_DATA / 2)
 #define KERNEL_MINOR_BITS 20
+#define FIRST_PID_NAMESPACE 0xeffffffc /* its inode, which is fixed */
+
+/* The two pids of a process can differ only if the sensor has a pid namespace of its own. */
+static bool may_be_pid_of(uint64_t pid, const struct process_key *process)
+{
+	struct stat ours;
+
+	return pid == process->pid ||
+	       (!stat("/proc/self/ns/pid", &ours) && ours.st_ino != FIRST_PID_NAMESPACE);
+}
 
 static bool is_running(uint64_t pid, const struct process_key *process)
 {
 	struct buffer text = { 0 };
 	struct procfs_stat stat;
-	int fd = inspect_open(pid, "stat", O_RDONLY);
+	int fd = may_be_pid_of(pid, process) ? inspect_open(pid, "stat", O_RDONLY) : -1;
 
 	if (fd < 0)
 		return false;
@@ -32,6 +43,13 @@ static bool is_running(uint64_t pid, const struct process_key *process)
 	               !bytes_starts(bytes_after(all, bytes_find_last(all, ')')), BYTES(") Z"));
 	buffer_free(&text);
 	return running;
+}
+
+int agent_requests_check_mark(uint64_t pid, const struct process_key *process)
+{
+	if (!agent_maps_is_marked(process))
+		return -EPERM;
+	return is_running(pid, process) ? 0 : -ESRCH;
 }
 
 /*

@@ -23,6 +23,9 @@ struct opened_file {
  */
 int agent_request_file(const struct opened_file *file, struct buffer *out);
 
+/* For handlers: -EPERM unless the process is marked, and -ESRCH unless it runs under this pid. */
+int agent_requests_check_mark(uint64_t pid, const struct process_key *process);
+
 /* The privileged halves of the two. */
 extern const struct privsep_handler agent_mark_handler, agent_file_handler;
 

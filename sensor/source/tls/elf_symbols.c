@@ -3,6 +3,8 @@
 #include <gelf.h>
 #include <limits.h>
 
+#define SEGMENTS_MAX 64
+
 /*
  * libelf would also take archives and other byte orders. It allocates for every section, and a
  * count of 0 in the header means that the true count, which may be millions, stands elsewhere.
@@ -18,55 +20,85 @@ static bool is_plain_elf64(struct bytes file)
 	       header.e_ident[EI_DATA] == ELFDATA2LSB && header.e_shnum;
 }
 
-/* Only the first such table counts, so the work is linear in the size of the file. */
-static Elf_Scn *find_dynamic_symbols(Elf *elf, GElf_Shdr *header)
+/* Not from elf_strptr(), which inflates a compressed table of any size. */
+static struct bytes section_bytes(Elf *elf, struct bytes file, size_t index)
 {
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-		if (gelf_getshdr(section, header) && header->sh_type == SHT_DYNSYM)
-			return section;
-	return NULL;
-}
-
-/* Names are not taken from elf_strptr(), which inflates a compressed table of any size. */
-static uint64_t find_address(Elf *elf, const char *name)
-{
-	struct bytes wanted = bytes_make(name, strlen(name) + 1);
 	GElf_Shdr header;
-	GElf_Sym s;
-	Elf_Scn *section = find_dynamic_symbols(elf, &header);
 
-	if (!section)
-		return 0;
-	Elf_Data *symbols = elf_getdata(section, NULL);
-	Elf_Data *strings = elf_rawdata(elf_getscn(elf, header.sh_link), NULL);
-	if (!symbols || !strings || !strings->d_buf)
-		return 0;
-	struct bytes names = bytes_make(strings->d_buf, strings->d_size);
-	for (int i = 0; i < INT_MAX && gelf_getsym(symbols, i, &s); i++)
-		if (GELF_ST_TYPE(s.st_info) == STT_FUNC && s.st_shndx != SHN_UNDEF &&
-		    bytes_starts(bytes_after(names, s.st_name), wanted))
-			return s.st_value;
-	return 0;
+	if (!gelf_getshdr(elf_getscn(elf, index), &header) || header.sh_type == SHT_NOBITS)
+		return BYTES("");
+	return bytes_first(bytes_after(file, header.sh_offset), header.sh_size);
 }
 
-static uint64_t offset_of(Elf *elf, struct bytes file, uint64_t address)
+static bool is_named(struct bytes names, size_t at, const char *name)
+{
+	return at < names.len && names.p[at] == (uint8_t)name[0] &&
+	       bytes_starts(bytes_after(names, at), bytes_make(name, strlen(name) + 1));
+}
+
+static struct bytes code_of(Elf *elf, struct bytes file, const GElf_Sym *symbol)
 {
 	GElf_Phdr p;
 
-	for (int i = 0; i < PN_XNUM && gelf_getphdr(elf, i, &p); i++) {
-		uint64_t within = address - p.p_vaddr;
+	for (int i = 0; i < SEGMENTS_MAX && gelf_getphdr(elf, i, &p); i++) {
+		struct bytes segment = bytes_first(bytes_after(file, p.p_offset), p.p_filesz);
+		uint64_t within = symbol->st_value - p.p_vaddr;
 
-		if (p.p_type == PT_LOAD && p.p_flags & PF_X && address >= p.p_vaddr &&
-		    within < p.p_filesz && within < bytes_after(file, p.p_offset).len)
-			return p.p_offset + within;
+		if (p.p_type == PT_LOAD && p.p_flags & PF_X && symbol->st_value >= p.p_vaddr &&
+		    within < segment.len)
+			return bytes_first(bytes_after(segment, within), symbol->st_size);
 	}
-	return 0;
+	return (struct bytes){ 0 };
 }
 
-uint64_t elf_symbols_offset(struct bytes file, const char *name)
+static void search_table(Elf *elf, struct bytes file, Elf_Scn *table, struct bytes names,
+                         struct elf_function *functions, size_t count)
 {
+	Elf_Data *symbols = elf_getdata(table, NULL);
+	GElf_Sym s;
+
+	for (int i = 0; symbols && i < INT_MAX && gelf_getsym(symbols, i, &s); i++) {
+		if (GELF_ST_TYPE(s.st_info) != STT_FUNC || s.st_shndx == SHN_UNDEF || !s.st_size)
+			continue;
+		for (struct elf_function *f = functions; f < functions + count; f++)
+			if (!f->code.p && is_named(names, s.st_name, f->name))
+				f->code = code_of(elf, file, &s);
+	}
+}
+
+/* Only the first table of each kind counts, so the work is linear in the size of the file. */
+static void search_sections(Elf *elf, struct bytes file, struct elf_function *functions,
+                            size_t count, struct elf_facts *facts)
+{
+	bool searched[2] = { false, false };
+	Elf64_Ehdr start;
+	GElf_Shdr header;
+
+	memcpy(&start, file.p, sizeof(start));
+	struct bytes titles = section_bytes(elf, file, start.e_shstrndx);
+	facts->machine = start.e_machine;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		if (!gelf_getshdr(section, &header))
+			continue;
+		if (is_named(titles, header.sh_name, ".rodata"))
+			facts->constants = section_bytes(elf, file, elf_ndxscn(section));
+		bool is_dynamic = header.sh_type == SHT_DYNSYM;
+		if ((!is_dynamic && header.sh_type != SHT_SYMTAB) || searched[is_dynamic])
+			continue;
+		searched[is_dynamic] = true;
+		search_table(elf, file, section, section_bytes(elf, file, header.sh_link), functions,
+		             count);
+	}
+}
+
+bool elf_symbols_find(struct bytes file, struct elf_function *functions, size_t count,
+                      struct elf_facts *facts)
+{
+	*facts = (struct elf_facts){ .constants = BYTES("") };
+	for (size_t i = 0; i < count; i++)
+		functions[i].code = (struct bytes){ 0 };
 	if (!is_plain_elf64(file) || elf_version(EV_CURRENT) == EV_NONE)
-		return 0;
+		return false;
 	/* The prototype lacks const, but libelf writes to an image only when it is asked to. */
 	const union {
 		const uint8_t *given;
@@ -74,9 +106,8 @@ uint64_t elf_symbols_offset(struct bytes file, const char *name)
 	} image = { file.p };
 	Elf *elf = elf_memory(image.writable, file.len);
 	if (!elf)
-		return 0;
-	uint64_t address = find_address(elf, name);
-	uint64_t offset = address ? offset_of(elf, file, address) : 0;
+		return false;
+	search_sections(elf, file, functions, count, facts);
 	elf_end(elf);
-	return offset;
+	return true;
 }
