@@ -22,7 +22,8 @@ services:
     cgroup: host
     read_only: true
     cap_drop: [ALL]
-    cap_add: [NET_RAW, BPF, PERFMON, NET_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, SETUID, SETGID]
+    cap_add: [NET_RAW, BPF, PERFMON, NET_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, SETUID, SETGID,
+              SYS_ADMIN] # the last is for reading agents' TLS
     security_opt:
       - no-new-privileges:true
       # The engine's profiles forbid reading /proc of processes outside the container.

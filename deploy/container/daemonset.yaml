@@ -61,7 +61,7 @@ spec:
               drop: [ALL]
               # CHOWN is for the state folder, which the kubelet makes as root.
               add: [NET_RAW, BPF, PERFMON, NET_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, SETUID, SETGID,
-                    CHOWN]
+                    CHOWN, SYS_ADMIN] # the last is for reading agents' TLS
             seccompProfile: {type: RuntimeDefault}
             # The runtime's profile forbids reading /proc of processes outside the container.
             appArmorProfile: {type: Unconfined}

@@ -40,8 +40,8 @@ add_rules: [rules.d]
 #  - /var/log/squid/access.log
 #  - /var/log/nginx/*.log
 
-# Read agents' HTTPS. The service needs one more capability: see the manual's operate/daemon.md.
-#read_tls: true
+# Agents' HTTPS is read where that works. With false it is not; with true, the start fails otherwise.
+#read_tls: false
 
 # Keep the latest packets with their processes, for Wireshark and `strayflow replay`.
 #record: /var/log/strayflow/recording.pcapng

@@ -14,7 +14,7 @@ struct sensor_settings {
 	bool no_capture;
 	const char *interface;
 	const char *cgroup;
-	unsigned attribution; /* enum proc_backend */
+	unsigned attribution;       /* enum proc_backend */
 	bool read_tls, no_read_tls; /* with neither, TLS is read where it can be */
 	const char *record;
 	uint64_t record_bytes;

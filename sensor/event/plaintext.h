@@ -23,7 +23,7 @@ struct plaintext_piece {
 	bool midway; /* the session may have carried data before offset 0 */
 	bool tied;   /* the two ends are known */
 	struct endpoint local, remote;
-	uint64_t netns; /* the cookie of their network namespace */
+	uint64_t netns;           /* the cookie of their network namespace */
 	struct bytes socket_path; /* of a Unix socket's server */
 	int error;                /* of PLAINTEXT_CONNECT: an errno, or 0 */
 };

@@ -180,7 +180,9 @@ bool tls_hooks_hold(int fd)
 
 int tls_hooks_last_fd(void)
 {
-	return loaded.error ? -1 : loaded.fds[loaded.fds[CACHE] > loaded.fds[ON_PROBE] ? CACHE : ON_PROBE];
+	return loaded.error
+	               ? -1
+	               : loaded.fds[loaded.fds[CACHE] > loaded.fds[ON_PROBE] ? CACHE : ON_PROBE];
 }
 
 const struct uprobe_program *tls_hooks_program(void)
@@ -249,7 +251,8 @@ int tls_hooks_open(struct tls_hooks *h, const char *cgroup, struct error *error)
 	if (err)
 		return error_set(error, err, "its eBPF programs do not load: %s", strerror(-err));
 	if (!uprobes_exist())
-		return error_set(error, -ENOTSUP, "this kernel has no uprobes, or /sys is not mounted");
+		return error_set(error, -ENOTSUP,
+		                 "this kernel has no uprobes, or /sys is not mounted");
 	int cgroup_fd = cgroup_open(cgroup, error);
 	if (cgroup_fd < 0)
 		return cgroup_fd;

@@ -48,7 +48,7 @@ static bool has_multi_links(void)
 	if (program < 0)
 		return false;
 	struct multi_link link = { .program = (uint32_t)program,
-		                   .path = (uintptr_t)"/",
+		                   .path = (uintptr_t) "/",
 		                   .offsets = (uintptr_t)&offset,
 		                   .count = 1 };
 	bool exist = create_multi_link(link) == -EBADF;

@@ -10,7 +10,8 @@ struct bpf_program;
 
 struct uprobe_program {
 	int fd;
-	bool multi; /* one link takes many sites, as from Linux 6.6; otherwise each has a perf event */
+	bool multi; /* one link takes many sites, as from Linux 6.6; otherwise each has a perf event
+	             */
 	bool may_probe_returns;
 };
 
@@ -23,7 +24,8 @@ struct uprobe_site {
 bool uprobes_exist(void);
 /* Whether return probes are safe on an x86-64 kernel of this release, such as "6.12.9-amd64". */
 bool uprobes_return_safely(const char *release);
-/* Finds what this kernel offers. Then uprobes_prepare() sets a program up for it, before its load. */
+/* Finds what this kernel offers. Then uprobes_prepare() sets a program up for it, before its load.
+ */
 void uprobes_choose(struct uprobe_program *out);
 void uprobes_prepare(const struct uprobe_program *chosen, struct bpf_program *program);
 

@@ -4,8 +4,10 @@ import json
 import os
 import re
 import statistics
+import subprocess
 import sys
 import time
+from pathlib import Path
 
 from live_rig import STREAM, Rig, namespace_path, output_when_done
 from measure import WORK, print_table
@@ -159,7 +161,28 @@ def connects(seconds):
     yield from losses(counters)
 
 
-RUNS = idle, quiet, busy, every_event, beside_download, download_alone, connects
+def tls_writes(seconds):
+    """Added to a TLS write of 200 bytes"""
+    script = Path(__file__).with_name("tls_write_load.py")
+    with Rig(seconds) as rig:
+        pem, launcher = rig.host.scratch / "write.pem", rig.host.scratch / "smolagent"
+        make = "openssl req -x509 -nodes -subj /CN=bench -newkey rsa:2048 -keyout"
+        subprocess.run([*make.split(), pem, "-out", pem], check=True, capture_output=True)
+        launcher.write_text(script.read_text())
+        places = (rig.host, launcher), (rig.host, script), (rig.outside, script)
+        rounds = [
+            [float(output_when_done(s.start(sys.executable, name, pem))) for s, name in places]
+            for _ in range(3)
+        ]
+        counters = rig.stop()
+    agent, other, unwatched = zip(*rounds, strict=True)
+    yield figure("a write with no sensor", f"{statistics.median(unwatched) / 1000:.1f} µs")
+    yield added("an agent", agent, unwatched, 5)
+    yield added("another process", other, unwatched)
+    yield figure("bytes read", f"{counters['tls_bytes']:,}")
+
+
+RUNS = idle, quiet, busy, every_event, beside_download, download_alone, connects, tls_writes
 
 
 def main():

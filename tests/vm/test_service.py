@@ -119,7 +119,7 @@ def test_reading_tls_with_one_more_capability(start, scratch, keep):
     server.finish_request = lambda request, client: Mock.finish_request(
         server, context.wrap_socket(request, server_side=True), client
     )
-    start("read_tls: true\nevents: true\n", "CapabilityBoundingSet=CAP_SYS_ADMIN")
+    start("read_tls: true\nevents: true\n")
     (scratch / "smolagent").write_text(
         "import http.client, ssl, time\n"
         "while True:\n"

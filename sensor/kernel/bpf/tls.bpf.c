@@ -62,7 +62,8 @@ __noinline int enter_call(__u64 saved, __u32 function, int is_go)
 	if (!caller || !s)
 		return 0;
 	/* A longjmp or a panic leaves a call that never returns. Go moves its stacks. */
-	if (!returns || (is_go ? caller->calls[0].object == object : stack >= caller->calls[0].stack))
+	if (!returns ||
+	    (is_go ? caller->calls[0].object == object : stack >= caller->calls[0].stack))
 		caller->depth = 0;
 	struct call *call = innermost(caller);
 	if (caller->depth >= CALLS_NESTED ||
@@ -76,9 +77,9 @@ __noinline int enter_call(__u64 saved, __u32 function, int is_go)
 		.buffer = buffer,
 		.size = function == TLS_WRITE ? (__u32)argument(registers, is_go, 2)
 		                              : argument(registers, is_go, 2),
-		.count_at = read_register(registers, function == TLS_WRITE_EX2
-		                                             ? settings.argument[4]
-		                                             : settings.argument[3]),
+		.count_at =
+			read_register(registers, function == TLS_WRITE_EX2 ? settings.argument[4]
+		                                                           : settings.argument[3]),
 		.stack = stack,
 		.function = function,
 	};

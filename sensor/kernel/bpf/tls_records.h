@@ -79,7 +79,7 @@ struct tls_settings {
 	__u8 argument[5], result, stack, mmap_flags;
 	__u8 go_argument[3], goroutine;
 	__u8 whole_host;
-	__u8 sees_returns; /* C functions have return probes */
+	__u8 sees_returns;            /* C functions have return probes */
 	__u8 calls[TLS_SYSTEM_CALLS]; /* enum tls_system_call */
 };
 

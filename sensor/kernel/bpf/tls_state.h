@@ -18,9 +18,9 @@ struct session_key {
 
 struct session {
 	__u64 id;
-	__u64 written, read; /* bytes that the library has taken, and given */
-	__u64 copied;        /* runs ahead of `written` while a write is unfinished */
-	__u64 answer_start;  /* `read`, at the last request */
+	__u64 written, read;          /* bytes that the library has taken, and given */
+	__u64 copied;                 /* runs ahead of `written` while a write is unfinished */
+	__u64 answer_start;           /* `read`, at the last request */
 	__u64 resume_at, resume_size; /* without return probes: the last write's buffer */
 	__u64 sock;                   /* 0 until it is tied */
 	struct socket_tuple tuple;

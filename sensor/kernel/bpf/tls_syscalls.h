@@ -85,7 +85,8 @@ static __always_inline struct code *current_code(void)
 	if (code && code->execs == current_execs())
 		return code;
 	__u64 version = next_serial();
-	struct code fresh = { current_execs(), version, version };
+	bool probed_at_start = !code && bpf_map_lookup_elem(&probed, &process);
+	struct code fresh = { current_execs(), probed_at_start ? 0 : version, version };
 	struct agent_mark *mark = agent_mark_of(&process);
 
 	bpf_map_update_elem(&codes, &process, &fresh, BPF_ANY);

@@ -86,8 +86,8 @@ static void search_sections(Elf *elf, struct bytes file, struct elf_function *fu
 		if ((!is_dynamic && header.sh_type != SHT_SYMTAB) || searched[is_dynamic])
 			continue;
 		searched[is_dynamic] = true;
-		search_table(elf, file, section, section_bytes(elf, file, header.sh_link), functions,
-		             count);
+		search_table(elf, file, section, section_bytes(elf, file, header.sh_link),
+		             functions, count);
 	}
 }
 

@@ -6,7 +6,8 @@
 #include "source/tls/elf_symbols.h"
 
 #define CONSTANTS_SEARCHED ((size_t)32 << 20)
-#define WRAPPER_MAX 512 /* bytes of a function that only checks its arguments and passes them on */
+#define WRAPPER_MAX 512 /* bytes of a function that only checks its arguments and passes them on   \
+	                 */
 
 enum library {
 	OPENSSL, /* or BoringSSL, LibreSSL or AWS-LC */
@@ -52,7 +53,8 @@ static void add_site(struct planner *p, uint64_t offset, uint32_t cookie, bool a
 	if (p->plan->count == UPROBE_SITES_MAX || offset >= p->file.len)
 		p->failed = true;
 	else
-		p->plan->sites[p->plan->count++] = (struct uprobe_site){ offset, cookie, at_return };
+		p->plan->sites[p->plan->count++] =
+			(struct uprobe_site){ offset, cookie, at_return };
 }
 
 /* Takes an x86-64 instruction off the code, if that starts with it. */
@@ -97,7 +99,7 @@ static uint64_t find_body(const struct planner *p, struct bytes code, enum tls_f
 	for (;;) {
 		if (skip(&code, BYTES("\x49\x89\xc8"), 0)) /* mov %rcx, %r8 */
 			moves_count = true;
-		else if (!skip(&code, BYTES("\x48\x83\xec\x08"), 0) &&     /* sub $8, %rsp */
+		else if (!skip(&code, BYTES("\x48\x83\xec\x08"), 0) &&        /* sub $8, %rsp */
 		         !(moves_count && skip(&code, BYTES("\x31\xc9"), 0))) /* xor %ecx, %ecx */
 			break;
 	}
@@ -149,9 +151,10 @@ static void plan_go_function(struct planner *p, struct bytes code, enum tls_func
 
 	if (!skip(&code, BYTES("\x4c\x8d\x64\x24"), 1)) /* lea -frame(%rsp), %r12 */
 		skip(&code, BYTES("\x4c\x8d\xa4\x24"), 4);
-	bool checks = (skip(&code, BYTES("\x49\x3b\x66\x10"), 0) || /* cmp 16(%r14), %rsp or %r12 */
-	               skip(&code, BYTES("\x4d\x3b\x66\x10"), 0)) &&
-	              (skip(&code, BYTES("\x76"), 1) || skip(&code, BYTES("\x0f\x86"), 4)); /* jbe */
+	bool checks =
+		(skip(&code, BYTES("\x49\x3b\x66\x10"), 0) || /* cmp 16(%r14), %rsp or %r12 */
+	         skip(&code, BYTES("\x4d\x3b\x66\x10"), 0)) &&
+		(skip(&code, BYTES("\x76"), 1) || skip(&code, BYTES("\x0f\x86"), 4)); /* jbe */
 	uint64_t entry = offset_of(p, code);
 	bool pushes = skip(&code, BYTES("\x55\x48\x89\xe5"), 0); /* from Go 1.21: push, mov %rbp */
 	const uint8_t *subtraction = code.p;

@@ -1,4 +1,5 @@
-/* Finds the places to probe in a program or library that holds OpenSSL, BoringSSL, GnuTLS or Go's. */
+/* Finds the places to probe in a program or library that holds OpenSSL, BoringSSL, GnuTLS or Go's.
+ */
 #ifndef STRAYFLOW_SOURCE_TLS_PROBE_PLAN_H
 #define STRAYFLOW_SOURCE_TLS_PROBE_PLAN_H
 

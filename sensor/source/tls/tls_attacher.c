@@ -28,7 +28,8 @@ static const struct counter_def counter_defs[] = {
 	[LIBRARIES] = { "tls_libraries", COUNTER_GAUGE,
 	                "TLS libraries that are probed, once for each process" },
 	[LIBRARIES_UNREAD] = { "tls_libraries_unread", COUNTER_TOTAL,
-	                       "processes with a library that has no symbols or cannot be analysed" },
+	                       "processes with a library that has no symbols or cannot be "
+	                       "analysed" },
 	[AGENTS_UNREAD] = { "tls_agents_unread", COUNTER_LOSS,
 	                    "failed tries to start reading an agent's TLS" },
 	[CAUSES_EVICTED] = { "tls_causes_evicted", COUNTER_TOTAL,

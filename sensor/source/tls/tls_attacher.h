@@ -12,7 +12,8 @@
 struct tls_attacher;
 
 /* The hooks must outlive it. It raises the limit on descriptors, so open it before the filter. */
-int tls_attacher_open(struct tls_attacher **out, struct tls_hooks *hooks, struct counters *counters);
+int tls_attacher_open(struct tls_attacher **out, struct tls_hooks *hooks,
+                      struct counters *counters);
 void tls_attacher_close(struct tls_attacher *a); /* accepts NULL */
 
 /* Probes a process now, if it is marked. Only before tls_attacher_start(). */

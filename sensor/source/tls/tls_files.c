@@ -35,7 +35,8 @@ bool tls_files_are_in_reach(void)
 {
 	unsigned long long held = thread_capabilities();
 
-	return held & 1ULL << CAP_SYS_PTRACE && held & TLS_FILES_CAPABILITIES & ~INSPECT_CAPABILITIES;
+	return held & 1ULL << CAP_SYS_PTRACE &&
+	       held & TLS_FILES_CAPABILITIES & ~INSPECT_CAPABILITIES;
 }
 
 const char *tls_cause_text(enum tls_cause cause)
@@ -124,10 +125,9 @@ static enum tls_cause analyse(struct tls_file *file, bool may_probe_returns)
 	if (!S_ISREG(info.st_mode) || !info.st_size)
 		return TLS_CAUSE_NONE;
 	file->id = (struct tls_file_id){ info.st_dev, info.st_ino };
-	const struct file_version version = {
-		file->id, (uint64_t)info.st_size,
-		(uint64_t)(info.st_ctim.tv_sec * SECOND + info.st_ctim.tv_nsec)
-	};
+	const struct file_version version = { file->id, (uint64_t)info.st_size,
+		                              (uint64_t)(info.st_ctim.tv_sec * SECOND +
+		                                         info.st_ctim.tv_nsec) };
 
 	if (!tls_hooks_recall(&version, &file->plan)) {
 		if (!make_plan(file->fd, version.size, may_probe_returns, &file->plan))

@@ -71,12 +71,12 @@ static int serve_probes(const struct privsep_request *request, struct privsep_re
 int tls_request_probes(uint32_t pid, const struct process_key *process, struct tls_probed *probed,
                        struct privsep_reply *reply)
 {
-	int err = privsep_ask(
-		(struct privsep_request){ .handler = &tls_probe_handler,
-	                                  .numbers = { pid },
-	                                  .text = bytes_make(process, sizeof(*process)),
-	                                  .more = bytes_make(probed, sizeof(*probed)) },
-		reply);
+	int err =
+		privsep_ask((struct privsep_request){ .handler = &tls_probe_handler,
+	                                              .numbers = { pid },
+	                                              .text = bytes_make(process, sizeof(*process)),
+	                                              .more = bytes_make(probed, sizeof(*probed)) },
+	                    reply);
 
 	if (!err && reply->data.len != sizeof(*probed))
 		return -EIO;

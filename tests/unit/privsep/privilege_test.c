@@ -26,7 +26,7 @@
 #include "privsep/syscall_filter.h"
 #include "source/process/inspect.h"
 #include "source/process/memory_scan.h"
-#include "source/tls/libssl_handlers.h"
+#include "source/tls/tls_requests.h"
 #include "support/scratch.h"
 
 #define STRANGER 4242
@@ -359,67 +359,17 @@ static void hidden_processes_are_listed_without_their_addresses(void **state)
 	privsep_reply_free(&reply);
 }
 
-static void *map(const char *path)
+static void a_process_without_a_mark_is_not_probed(void **state)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	void *at = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
-
-	assert_ptr_not_equal(at, MAP_FAILED);
-	close(fd);
-	return at;
-}
-
-/* The id of the mapping whose line in /proc/self/maps ends with the name. */
-static struct bytes id_of(const char *name, struct buffer *maps)
-{
-	assert_int_equal(file_read_at(AT_FDCWD, "/proc/self/maps", 1 << 20, maps), 0);
-	struct bytes line = buffer_bytes(maps);
-	line.len = bytes_search(line, bytes_of(name));
-	line = bytes_after(line, bytes_find_last(line, '\n') + 1);
-	for (int field = 0; field < 3; field++)
-		bytes_split(&line, ' ');
-	return bytes_trim(bytes_first(line, bytes_find(line, '/')));
-}
-
-static void only_a_mapped_libssl_is_copied(void **state)
-{
-	struct privsep_request r = { .handler = &libssl_copy_handler,
-		                     .numbers = { (uint64_t)getpid() } };
+	const struct process_key self = { .pid = (uint64_t)getpid() };
+	struct tls_probed probed = { 0 };
 	struct privsep_reply reply = { 0 };
-	struct buffer maps = { 0 };
-	struct libssl_site site = { .offset = 1 };
-	struct stat info;
 
 	(void)state;
-	if (geteuid())
-		skip();
-	make("libssl.so.9");
-	void *library = map("libssl.so.9"), *other = map("secret.yml");
-	r.text = id_of("/secret.yml", &maps);
-	assert_int_equal(status_of(r), -ESRCH);
-	r.text = id_of("/libssl.so.9", &maps);
-	assert_int_equal(privsep_ask(r, &reply), 0);
-	assert_int_equal(ftruncate(reply.fds[0], 0), -1);
-	memcpy(r.numbers + 1, reply.data.p, sizeof(struct libssl_identity));
-
-	assert_int_equal(truncate("libssl.so.9", LIBSSL_MAX_SIZE + 1), 0);
-	assert_int_equal(status_of(r), -EFBIG);
-	assert_int_equal(truncate("libssl.so.9", 1), 0);
-	assert_int_equal(fstat(reply.fds[0], &info), 0);
-	assert_int_equal(info.st_size, strlen("libssl.so.9"));
-
-	r.handler = &libssl_probe_handler;
-	r.more = bytes_make(&site, sizeof(site));
-	assert_int_equal(status_of(r), -EINVAL); /* past the end */
-	site.offset = 0;
-	r.numbers[2]++;
-	assert_int_equal(status_of(r), -ESRCH); /* not the file that was copied */
-	r.more.len--;
-	assert_int_equal(status_of(r), -EINVAL);
-	munmap(library, 1);
-	munmap(other, 1);
+	assert_int_equal(tls_request_probes((uint32_t)self.pid, &self, &probed, &reply), -EPERM);
+	assert_int_equal(reply.fd_count, 0);
+	assert_int_equal(tls_request_push((uint32_t)self.pid, &self, 0), -EPERM);
 	privsep_reply_free(&reply);
-	buffer_free(&maps);
 }
 
 static bool is_refused(long result)
@@ -472,8 +422,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(malformed_requests_are_refused, for_files, stop),
 		cmocka_unit_test_setup_teardown(a_process_shows_only_links_and_sockets,
 		                                for_processes, stop),
-		cmocka_unit_test_setup_teardown(only_a_mapped_libssl_is_copied, for_processes,
-		                                stop),
+		cmocka_unit_test_setup_teardown(a_process_without_a_mark_is_not_probed,
+		                                for_processes, stop),
 		cmocka_unit_test_setup_teardown(capabilities_open_no_file_in_a_pipe_s_place,
 		                                for_files, stop),
 		cmocka_unit_test_setup_teardown(hidden_processes_are_listed_without_their_addresses,

@@ -91,7 +91,9 @@ class Lab:
         self.library = self.copy_library("lib")
         self.env["LD_LIBRARY_PATH"] = str(self.library.parent)
         (sandbox.scratch / "smolagents").mkdir()
-        (sandbox.scratch / "smolagents/__init__.py").write_text("from . import local_python_executor")
+        (sandbox.scratch / "smolagents/__init__.py").write_text(
+            "from . import local_python_executor"
+        )
         (sandbox.scratch / "smolagents/local_python_executor.py").touch()
         sandbox.ip(f"address add {OUTSIDE}/32 dev lo")
 
@@ -204,7 +206,7 @@ def test_each_of_many_sessions_has_its_own_port(lab, daemon, client):
     assert {f"{path} {port}" for path, port in seen} == set(agent.output.splitlines())
 
 
-def test_behind_a_proxy_the_host_header_names_the_target(lab, daemon):
+def test_behind_a_proxy_a_session_has_its_socket_and_its_target(lab, daemon):
     proxy = lab.serve()
     proxy.tunnels = True
     source = """
@@ -216,9 +218,8 @@ def test_behind_a_proxy_the_host_header_names_the_target(lab, daemon):
     lab.run(source, proxy.port)
     fields = ("url.full", "strayflow.target.endpoint", "destination.ip")
     assert read_inside(daemon.stop(), *fields) == [
-        ("https://collector.example/x", "collector.example:443", None)
+        ("https://collector.example/x", "collector.example:443", "127.0.0.1")
     ]
-    assert daemon.stats["tls_sessions_untied"] == 1
 
 
 @pytest.mark.parametrize("client", ["urllib", "asyncio"])
@@ -270,7 +271,8 @@ def test_a_handshake_goes_on_without_the_sensor(lab, daemon, how):
     daemon.process.send_signal(signal.SIGSTOP)
     agent = lab.start("print(flush=True); fetch(sys.argv[1])", server.url)
     agent.stdout.readline()
-    daemon.process.send_signal(how)
+    if how == signal.SIGKILL:
+        daemon.kill()
     finish(agent)
     assert len(server.requests) == 1
     if how == signal.SIGSTOP:
@@ -295,6 +297,8 @@ def test_a_leak_is_proven_through_other_libraries(lab, daemon, scratch, program)
     """GnuTLS takes a long buffer in parts, and Go has probes on each of its returns."""
     if not shutil.which(program):
         pytest.skip(f"{program} is not installed")
+    if program == "go" and not os.environ.get("TLS_GO"):
+        pytest.skip("building the client can take a minute; set TLS_GO=1")
     service, sink = lab.serve({"/flag": SECRET}), lab.serve(address=OUTSIDE)
     wget = "wget -q --no-proxy --no-check-certificate -O-"
     script = f'{wget} "$1" --post-data "$(printf %100000s .; {wget} "$0")"'
