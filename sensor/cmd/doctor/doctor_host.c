@@ -52,8 +52,8 @@ static void check_capabilities(struct doctor *d)
 		{ "CAP_DAC_READ_SEARCH", "read other users' files",
 		  has_capability(CAP_DAC_READ_SEARCH) || has_capability(CAP_DAC_OVERRIDE),
 		  VERDICT_WARN },
-		{ "CAP_SYS_ADMIN", "probe libssl for --read-tls", !c->sensor.read_tls || admin,
-		  VERDICT_FAIL },
+		{ "CAP_SYS_ADMIN", "read agents' TLS", !config_reads_tls(c) || admin,
+		  c->sensor.read_tls ? VERDICT_FAIL : VERDICT_WARN },
 	};
 	size_t missing = 0;
 
@@ -207,13 +207,15 @@ static void check_hooks(struct doctor *d, const char *cgroup)
 
 static void check_uprobes(struct doctor *d)
 {
+	enum verdict without = d->config->sensor.read_tls ? VERDICT_FAIL : VERDICT_WARN;
+
 	if (!d->ebpf) {
-		doctor_say(d, VERDICT_FAIL, "--read-tls needs the eBPF hooks");
+		doctor_say(d, without, "agents' TLS is not read without the eBPF hooks");
 	} else if (access(UPROBES, R_OK)) {
-		doctor_say(d, VERDICT_FAIL, "--read-tls needs uprobes: " UPROBES ": %m");
+		doctor_say(d, without, "agents' TLS is not read without uprobes: " UPROBES ": %m");
 		doctor_fix("boot a kernel built with CONFIG_UPROBE_EVENTS");
 	} else {
-		doctor_say(d, VERDICT_OK, "the kernel has uprobes, for --read-tls");
+		doctor_say(d, VERDICT_OK, "the kernel has uprobes, to read agents' TLS");
 	}
 }
 
@@ -238,7 +240,7 @@ static void check_kernel(struct doctor *d)
 	check_hooks(d, made ? own : cgroup);
 	if (made)
 		rmdir(own);
-	if (d->config->sensor.read_tls)
+	if (config_reads_tls(d->config))
 		check_uprobes(d);
 }
 

@@ -1,5 +1,6 @@
 #include "cmd/doctor/doctor_rules.h"
 
+#include "cmd/doctor/doctor_agents.h"
 #include "detect/lint.h"
 #include "detect/rules.h"
 #include "fleet/fleet_rules.h"
@@ -195,6 +196,8 @@ void doctor_check_rules(struct doctor *d)
 		doctor_say(d, VERDICT_FAIL, "%s", error.text);
 	else
 		review(d, rules);
+	if (knowledge)
+		doctor_check_agents(d, knowledge);
 	knowledge_close(knowledge);
 	rulebase_close(rules);
 }

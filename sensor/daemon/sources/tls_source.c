@@ -42,6 +42,8 @@ static const char *why_unread(void *context, const struct process *process,
 {
 	struct tls_source *s = context;
 
+	if (!s)
+		return "the sensor cannot read TLS on this host";
 	if (transport == TRANSPORT_UDP)
 		return "QUIC is not read";
 	if (plaintext_reads_socket(s->plaintext, local, remote, since))
@@ -85,6 +87,7 @@ static int open_source(void **out, struct sensor *sensor, struct error *error)
 		if (sensor->config->sensor.read_tls)
 			return error_set(error, err, "--read-tls: %s", why.text);
 		log_warning("agents' TLS is not read: %s", why.text);
+		flow_table_set_unread(sensor->flows, why_unread, NULL);
 		return 0;
 	}
 	*out = s;

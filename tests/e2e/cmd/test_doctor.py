@@ -1,8 +1,10 @@
 """`doctor`. It runs in the sandbox's network, so it never opens one of the host's interfaces."""
 
 import os
+import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -166,3 +168,19 @@ def test_the_self_test_fails_if_the_sensor_does_not_start(installed, sandbox, sc
     with sandbox.network():
         result = installed.run("doctor", "--self-test", code=1)
     assert "did not start" in findings(result.stdout, "FAIL") and "shipped rules" in result.stderr
+
+
+def test_it_says_which_running_agents_can_be_read(doctor, sandbox, scratch):
+    def start(name, source):
+        (scratch / name).write_text(source + "; print(flush=True); input()")
+        child = sandbox.start(sys.executable, name)
+        child.stdout.readline()
+        return child.pid
+
+    assert "no agent runs now" in findings(doctor(), "ok")
+    readable, other = start("smolagent", "import ssl"), start("other.py", "import ssl")
+    without = start("smolagent", "pass")
+    text = doctor()
+    assert re.search(f"pid {readable} .*can be read", findings(text, "ok")), text
+    assert re.search(f"pid {without} .*cannot be read: ", findings(text, "warn")), text
+    assert f"pid {other} " not in text

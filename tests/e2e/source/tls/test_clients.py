@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -22,7 +23,7 @@ PLACE, SOURCE = "strayflow.leak.place", "strayflow.leak.source"
 UNREAD = "strayflow.tls.unread"
 
 PRELUDE = """
-import asyncio, http.client, os, socket, ssl, subprocess, sys, urllib.request
+import asyncio, http.client, os, socket, ssl, subprocess, sys, time, urllib.request
 context, pem = ssl.create_default_context(), os.environ["SSL_CERT_FILE"]
 def fetch(url, body=None, **headers):
     return urllib.request.urlopen(urllib.request.Request(url, body, headers)).read()
@@ -243,7 +244,8 @@ def test_other_protocols_inside_tls(lab, sandbox, start_daemon):
         sinks["oversize"].port: lab.source,
         8443: lab.source,
     }
-    ports = documents.events("connection").values("source.port", "destination.port")
+    connections = documents.events("connection").where("network.transport", "tcp")
+    ports = connections.values("source.port", "destination.port")
     assert len(ports) == len(set(ports)) == 8
 
 
@@ -365,3 +367,21 @@ def test_the_demo_shows_a_leak_over_https_and_does_without_root(sandbox):
     assert "CRITICAL" in shown.upper() and f"https://{OUTSIDE}/collect" in shown
     assert SECRET[12:28].decode() not in shown
     assert "needs root" in demo(user="nobody")
+
+
+def test_a_sensor_that_cannot_read_tls_says_so_of_each_connection(lab, sandbox, start_daemon):
+    daemon = start_daemon("--attribution", "procfs", sandbox=sandbox)
+    source = """
+        s = connect(collector.removeprefix("https://"))
+        s.sendall(b"GET / HTTP/1.1\\r\\n\\r\\n")
+        while not os.path.exists("done"):
+            time.sleep(0.02)
+    """
+    with ThreadPoolExecutor() as pool:  # procfs finds only a socket that is still open
+        agent = pool.submit(lab.agent, source)
+        try:
+            daemon.wait_for("the alert", lambda: unread(daemon.documents))
+        finally:
+            (sandbox.scratch / "done").touch()
+        agent.result()
+    assert daemon.stop().alerts().values(UNREAD) == ["the sensor cannot read TLS on this host"]
