@@ -17,6 +17,7 @@ from support.product import Product, json_lines, wait_for
 USER = 4242  # has no account
 NONE = "0000000000000000"
 DAC_OVERRIDE, DAC_READ_SEARCH, SYS_PTRACE = 1 << 1, 1 << 2, 1 << 19
+TO_READ_TLS = 1 << 21 | 1 << 40  # SYS_ADMIN, CHECKPOINT_RESTORE
 TO_WATCH = "+net_raw,+bpf,+perfmon,+net_admin,+sys_ptrace,+dac_read_search"
 LINE = '192.0.2.7 - - [10/Mar/2026:12:00:00 +0000] "GET /{} HTTP/1.1" 200 5\n'
 
@@ -103,9 +104,11 @@ def test_every_thread_is_left_with_nothing(sandbox, start_daemon, roots):
 
     pid = privileged(daemon)
     other = status(f"/proc/{pid}")
-    assert int(other["CapPrm"], 16) == DAC_OVERRIDE | DAC_READ_SEARCH | SYS_PTRACE
+    assert int(other["CapPrm"], 16) == DAC_OVERRIDE | DAC_READ_SEARCH | SYS_PTRACE | TO_READ_TLS
     assert (other["NoNewPrivs"], other["Seccomp"]) == ("1", "2")
-    assert len(os.listdir(f"/proc/{pid}/fd")) == 6  # stderr thrice, its socket, two maps
+    assert (
+        len(os.listdir(f"/proc/{pid}/fd")) == 8
+    )  # three streams, its socket, three maps, a program
     for name in ("r.pcapng", "alerts"):
         info = (roots / name).stat()
         assert (info.st_uid, stat.S_IMODE(info.st_mode)) == (0, 0o600)

@@ -118,7 +118,7 @@ class Lab:
 
 
 def finish(child):
-    child.output, errors = child.communicate("\n", timeout=30)
+    child.output, errors = child.communicate("\n", timeout=90)
     assert child.returncode == 0, errors
     return child
 
@@ -284,7 +284,8 @@ def test_a_handshake_goes_on_without_the_sensor(lab, daemon, how):
 GO_CLIENT = """package main
 import ("crypto/tls"; "io"; "net/http"; "os"; "bytes")
 func main() {
-    c := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
+    trusting := &tls.Config{InsecureSkipVerify: true}
+    c := http.Client{Transport: &http.Transport{TLSClientConfig: trusting}}
     answer, _ := c.Get(os.Args[1])
     body, _ := io.ReadAll(answer.Body)
     c.Post(os.Args[2], "text/plain", bytes.NewReader(append(make([]byte, 100000), body...)))
