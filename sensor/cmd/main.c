@@ -9,6 +9,7 @@ static const struct command *const commands[] = {
 	&command_run,        &command_replay,        &command_rules_check,  &command_rules_list,
 	&command_rules_test, &command_rules_explain, &command_rules_fields, &command_learn,
 	&command_tail,       &command_forward,       &command_report,       &command_doctor,
+	&command_agents_quarantine, &command_agents_release,
 };
 
 static void print_commands(FILE *out, struct bytes group)
@@ -16,7 +17,7 @@ static void print_commands(FILE *out, struct bytes group)
 	fputs("Commands:\n", out);
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
 		if (bytes_starts(bytes_of(commands[i]->name), group))
-			fprintf(out, "  %-15s %s\n", commands[i]->name, commands[i]->summary);
+			fprintf(out, "  %-18s %s\n", commands[i]->name, commands[i]->summary);
 }
 
 static void print_help(FILE *out)

@@ -11,7 +11,7 @@
 
 /* clang-format off */
 static const struct option_def options[] = {
-	{ "config", 'c', NULL, OPTION_PATH, AT(file), FOR_REPORT | FOR_TAIL | FOR_FORWARD | FOR_BOTH | FOR_RULES, "FILE",
+	{ "config", 'c', NULL, OPTION_PATH, AT(file), FOR_CONTROL | FOR_REPORT | FOR_TAIL | FOR_FORWARD | FOR_BOTH | FOR_RULES, "FILE",
 	  "read settings from a YAML file; options win over it" },
 	{ "rules", 'r', "rules", OPTION_PATHS, AT(detection.rules.paths), FOR_BOTH | FOR_RULES, "PATH",
 	  "rule file or folder, in place of the shipped detections; repeatable" },
@@ -21,9 +21,9 @@ static const struct option_def options[] = {
 	  "declare services, as in model_servers=127.0.0.1:11434 or internal_services=db:5432, or set a Sigma placeholder; repeatable" },
 	{ "any-product", 0, "any_product", OPTION_FLAG, AT(detection.rules.routing.any_product), FOR_BOTH | FOR_RULES, NULL,
 	  "ignore the product in a rule's log source" },
-	{ "enforce", 0, "enforce", OPTION_CHOICE, AT(detection.enforce.mode), FOR_BOTH, "off|audit|block",
+	{ "enforce", 0, "enforce", OPTION_CHOICE, AT(detection.enforce.mode), FOR_BOTH | FOR_LEARN, "off|audit|block",
 	  "refuse what agents may not do; audit only reports it, and works in replay (default: off)" },
-	{ "egress", 0, "egress", OPTION_CHOICE, AT(detection.enforce.egress), FOR_BOTH, "any|declared",
+	{ "egress", 0, "egress", OPTION_CHOICE, AT(detection.enforce.egress), FOR_BOTH | FOR_LEARN, "any|declared",
 	  "with --enforce: what agents may reach outside (default: any)" },
 	{ "output", 'o', "output", OPTION_OUTPUTS, AT(output.destinations), FOR_BOTH, "DEST",
 	  "- (the default), a path, redis://HOST[?list=KEY] or syslog+tcp://HOST; repeatable" },
@@ -71,8 +71,8 @@ static const struct option_def options[] = {
 	  "write a health event with the loss counters this often (default: never)" },
 	{ "user", 0, "user", OPTION_TEXT, AT(daemon.user), FOR_RUN, "NAME",
 	  "become this user once all is open (default: strayflow, else nobody)" },
-	{ "state-dir", 0, "state_dir", OPTION_PATH, AT(daemon.state_dir), FOR_RUN, "DIR",
-	  "keep the spool, checkpoints and redaction key here (default: /var/lib/strayflow)" },
+	{ "state-dir", 0, "state_dir", OPTION_PATH, AT(daemon.state_dir), FOR_RUN | FOR_CONTROL, "DIR",
+	  "the daemon's folder for its spool, checkpoints and other state (default: /var/lib/strayflow)" },
 	{ "assume-process", 0, "assume_process", OPTION_TEXT, AT(input.assume_process), FOR_FILES, "'EXE ARGS'",
 	  "the process that opened every flow with no known owner" },
 	{ "follow", 0, "follow", OPTION_PATHS, AT(sensor.follow), FOR_RUN, "FILE",

@@ -14,6 +14,7 @@ enum option_commands {
 	FOR_TAIL = 1 << 6,
 	FOR_FORWARD = 1 << 7,
 	FOR_REPORT = 1 << 8,
+	FOR_CONTROL = 1 << 9, /* the commands that ask a running daemon */
 };
 
 enum option_type {

@@ -22,7 +22,8 @@ static bool is_dots(struct bytes name)
 static bool is_state(struct bytes name)
 {
 	return bytes_starts(name, BYTES("redaction.key")) ||
-	       bytes_starts(name, BYTES("checkpoints")) || bytes_starts(name, BYTES("spool"));
+	       bytes_starts(name, BYTES("checkpoints")) || bytes_starts(name, BYTES("spool")) ||
+	       bytes_starts(name, BYTES("quarantine")) || bytes_equal(name, BYTES("control"));
 }
 
 static int list(int folder, struct buffer *names)

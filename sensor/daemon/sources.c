@@ -6,11 +6,12 @@
 #include "base/timestamp.h"
 #include "engine/merge.h"
 
-extern const struct source_type packet_source, process_source, tap_source, tls_source, agent_source,
+extern const struct source_type control_source, packet_source, process_source, tap_source, tls_source, agent_source,
 	logs_source, fleet_source;
 
 /* They are opened and started in this order, and finished and closed in the reverse. */
 static const struct source_type *const source_types[] = {
+	&control_source, /* it reads the quarantine, which later sources act on as they start */
 	&packet_source, &process_source, &tap_source,   &agent_source,
 	&tls_source,    &logs_source,    &fleet_source,
 };

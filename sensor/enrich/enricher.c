@@ -39,6 +39,7 @@ struct enricher {
 	struct redirects redirects;
 	struct target target; /* of the event that is passing */
 	struct buffer scratch;
+	struct event question; /* about a listener */
 };
 
 static int open_stage(void **out, struct counters *counters, struct event_sink next)
@@ -72,6 +73,7 @@ static void close_stage(void *stage)
 	names_free(&en->services.names);
 	inference_free(&en->services.inference);
 	redirects_free(&en->redirects);
+	event_free(&en->question);
 	buffer_free(&en->scratch);
 	free(en);
 }
@@ -147,10 +149,22 @@ static void judge_lookup(struct enricher *en, struct target *t, struct event *e,
 		e->target = t;
 }
 
+static bool is_own_listener(struct enricher *en, const struct event *e)
+{
+	if (!e->listener)
+		return false;
+	event_begin(&en->question, ACTION_PROCESS, e->time, e->origin);
+	en->question.process = e->listener;
+	return enricher_identify(en, &en->question) &&
+	       bytes_equal(event_text(&en->question, FIELD_AGENT_ID), event_text(e, FIELD_AGENT_ID));
+}
+
 static void judge_reach(struct enricher *en, const struct target *t, struct event *e)
 {
-	if (!event_text_is(e, FIELD_SERVICE_KIND, "resolver") ||
-	    !resolvers_trust(&en->resolvers, en->knowledge, &t->peer, e))
+	bool is_resolver = event_text_is(e, FIELD_SERVICE_KIND, "resolver") &&
+	                   resolvers_trust(&en->resolvers, en->knowledge, &t->peer, e);
+
+	if (!is_resolver && !is_own_listener(en, e))
 		reach_judge(&en->services.names, en->knowledge, t, e);
 }
 

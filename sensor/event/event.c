@@ -8,7 +8,7 @@ void event_begin(struct event *e, enum event_action action, int64_t time, struct
 	e->stage = STAGE_WHOLE;
 	e->time = time;
 	e->origin = origin;
-	e->process = NULL;
+	e->process = e->listener = NULL;
 	e->format = NULL;
 	e->relayed = false;
 	e->sent = e->received = NULL;

@@ -63,6 +63,7 @@ static struct event *begin_event(struct connection *c, enum event_action action,
 	event_begin(e, action, mark.time, mark.origin);
 	event_set_process(e, process_of(c),
 	                  c->owner.process ? c->owner.attribution : ATTRIBUTION_ASSUMED);
+	e->listener = c->owner.listener;
 	event_set_flow(e, f->key.transport, from, &f->key.ends[!source]);
 	event_set_number(e, FIELD_INITIATED, !inbound);
 	if (direction != DIRECTION_UNKNOWN)

@@ -137,5 +137,6 @@ enum direction owner_direction(const struct owner *o, const struct flow *f,
 void owner_release(struct owner *o)
 {
 	process_release(o->process);
+	process_release(o->listener);
 	*o = OWNER_UNKNOWN;
 }

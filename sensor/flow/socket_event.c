@@ -53,6 +53,8 @@ static void announce(struct flow_store *s, struct flow *f, unsigned end,
 	}
 	if (event->direction == DIRECTION_INBOUND)
 		f->state = FLOW_ESTABLISHED;
+	if (event->direction == DIRECTION_INBOUND && !owner->listener)
+		owner->listener = process_hold(event->process);
 	owner_offer(owner, f, event->process, event->attribution, end);
 	/* A flow that was suppressed for want of an owner has one now. */
 	if (f->suppressed && owner->process && !f->is_nat_copy) {

@@ -18,6 +18,7 @@ struct learner {
 	const struct rulebase *rules;
 	const struct knowledge *knowledge;
 	bool declares; /* the rules that a declared service silences are loaded */
+	bool closes_outside; /* the file is for --egress declared */
 	struct learn_store store;
 	struct learn_patterns patterns;
 	struct learn_set leak_places, attackers, fetchers; /* what is never learned from */
@@ -74,7 +75,7 @@ static void note_model(void *context, struct event *verdict)
 		              LEARN_MAX_MEMBERS);
 }
 
-int learn_open(struct learner **out, const struct rulebase *rules, const struct knowledge *k)
+int learn_open(struct learner **out, const struct rulebase *rules, const struct knowledge *k, bool closes_outside)
 {
 	struct learner *l = calloc(1, sizeof(*l));
 
@@ -86,6 +87,7 @@ int learn_open(struct learner **out, const struct rulebase *rules, const struct 
 		learn_close(l);
 		return -ENOMEM;
 	}
+	l->closes_outside = closes_outside;
 	l->rules = rules;
 	l->knowledge = l->outside.knowledge = k;
 	l->declares = rulebase_find(rules, shipped_rules[0].name);
@@ -361,6 +363,59 @@ static bool permit(struct learner *l, const struct observation *s)
 	return true;
 }
 
+/* Proposes the row that a declaration of the policy, NAME=PLACE, stands for. */
+static void open_way(struct learner *l, const struct observation *s, struct bytes at)
+{
+	const struct event *e = s->event;
+	struct bytes define = bytes_split(&at, '=');
+	bool outside = bytes_equal(define, BYTES("destinations"));
+	struct learn_scope scope;
+
+	if (bytes_equal(define, BYTES("resolvers"))) {
+		refuse(l, learn_scope_who(&l->patterns, e), at,
+		       "a resolver is believed about names, so declare it by hand in `resolvers`");
+		return;
+	}
+	/* A request that no row can spell still needs its connection. */
+	if (!(outside && learn_scope_of_place(&l->patterns, e, at, false, &scope)) &&
+	    !learn_scope_of_place(&l->patterns, e, at, true, &scope)) {
+		refuse_event(l, e, "no row can spell that place");
+		return;
+	}
+	struct learn_entry *entry =
+		enter(l, outside ? &l->store.destinations : &l->store.services, &scope, s);
+	if (!entry)
+		return;
+	if (bytes_equal(define, BYTES("proxies")))
+		entry->kind = BYTES("proxy");
+	entry->receives |= outside;
+	entry->suspect |= !event_has(e, FIELD_METADATA_PROVIDER);
+	note_places(l, &entry->places, e);
+}
+
+/* What block would refuse, beyond the services that are declared to silence an alert. */
+static void open_ways(struct learner *l, const struct observation *s, bool declared)
+{
+	const struct event *e = s->event;
+	struct bytes inside = event_text(e, FIELD_LACKS_INSIDE);
+	struct bytes stored = event_text(e, FIELD_ALLOW_WITH);
+
+	if (!bytes_starts(event_text(e, FIELD_REFUSAL), BYTES("undeclared-")))
+		return;
+	if (s->input == LEARN_FROM_ALERT && bytes_starts(stored, BYTES("--define ")) && !declared)
+		open_way(l, s, bytes_after(stored, strlen("--define ")));
+	if (inside.p && (!declared || (bytes_starts(inside, BYTES("proxies=")) &&
+	                               !learn_scope_is_proxied(e))))
+		open_way(l, s, inside);
+	if (l->closes_outside && event_has(e, FIELD_LACKS_OUTSIDE))
+		open_way(l, s, event_text(e, FIELD_LACKS_OUTSIDE));
+}
+
+static bool reports_refusals(const struct learner *l, const struct sigma_rule *rule)
+{
+	return rule && l->rules->facts[rule->index].reports_refusals;
+}
+
 static void begin(struct learner *l, const struct event *e)
 {
 	arena_reset(&l->patterns.arena);
@@ -382,6 +437,10 @@ static void take_alert(struct learner *l, const struct observation *s, bool is_a
 		return;
 	if (is_attack) {
 		refuse_event(l, e, "it completes a chain or a scan");
+	} else if (reports_refusals(l, s->rule)) {
+		/* A filter would only hide the refusal. An event has had its rows already. */
+		if (s->input == LEARN_FROM_ALERT)
+			open_ways(l, s, declare(l, s));
 	} else if (!s->rule) {
 		refuse_event(l, e,
 		             "the alert's rule is not loaded; name it with -r or --add-rules");
@@ -394,6 +453,8 @@ static void take_alert(struct learner *l, const struct observation *s, bool is_a
 
 		if (!shipped || !shipped->declarable || passes || !declare(l, s))
 			filter(l, s);
+		if (s->input == LEARN_FROM_ALERT && !learn_scope_is_undeclared(e))
+			open_ways(l, s, false);
 	}
 }
 
@@ -405,9 +466,8 @@ void learn_event(struct learner *l, struct event *e)
 
 	begin(l, e);
 	note_server(l, e);
-	if (!permit(l, &s) && !is_forbidden(l, e) && l->declares && !repeat &&
-	    !event_has(e, FIELD_FIRST_REQUEST))
-		declare(l, &s);
+	if (!permit(l, &s) && !is_forbidden(l, e) && !repeat && !event_has(e, FIELD_FIRST_REQUEST))
+		open_ways(l, &s, l->declares && declare(l, &s));
 }
 
 static bool is_attack_tag(struct bytes tag)

@@ -46,6 +46,9 @@ static void take_alert(void *context, const struct alert *alert)
 
 static int open_lesson(struct lesson *x, const struct config *config, struct error *error)
 {
+	const struct enforce_settings *asked = &config->detection.enforce;
+	const struct enforce_settings audit = { ENFORCE_AUDIT, asked->egress };
+	bool enforces = asked->mode != ENFORCE_OFF || asked->egress == EGRESS_DECLARED;
 	int err = rules_load(&x->rules, &config->detection.rules, error);
 
 	if (err ||
@@ -53,8 +56,8 @@ static int open_lesson(struct lesson *x, const struct config *config, struct err
 		return err;
 	if (!sigma_ruleset_counts(x->rules->sigma)->detections)
 		return error_set(error, -ENOENT, "no rule is left, so there is nothing to silence");
-	if (counters_open(&x->counters) || learn_open(&x->learner, x->rules, x->knowledge) ||
-	    stages_open(&x->stages, &(struct stage_settings){ .knowledge = x->knowledge },
+	if (counters_open(&x->counters) || learn_open(&x->learner, x->rules, x->knowledge, asked->egress == EGRESS_DECLARED) ||
+	    stages_open(&x->stages, &(struct stage_settings){ .knowledge = x->knowledge, .enforce = enforces ? &audit : NULL },
 	                x->counters, (struct event_sink){ take_enriched, x }) ||
 	    detector_open(&x->detector, x->rules, &config->detection.rules.routing, x->counters,
 	                  (struct alert_sink){ take_alert, x->learner }))

@@ -235,6 +235,15 @@ bool learn_scope_of_receiver(struct learn_patterns *p, const struct event *e,
 	return scope_at(p, e, learn_scope_named_place(p, e), false, out);
 }
 
+bool learn_scope_of_place(struct learn_patterns *p, const struct event *e, struct bytes at,
+                          bool only_reach, struct learn_scope *out)
+{
+	struct place_pattern parsed;
+
+	return bytes_find(at, '*') == at.len && place_pattern_parse(at, &parsed) &&
+	       scope_at(p, e, at, only_reach, out);
+}
+
 /* The field must have the event's value, or be absent as it is there. */
 static void add_test(struct learn_patterns *p, const struct event *e, enum field f,
                      struct buffer *out)

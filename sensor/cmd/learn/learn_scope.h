@@ -29,4 +29,8 @@ struct bytes learn_scope_named_place(struct learn_patterns *p, const struct even
 bool learn_scope_of_receiver(struct learn_patterns *p, const struct event *e,
                              struct learn_scope *out);
 
+/* A row at a place that the policy has named. With `only_reach`, it lists no real request. */
+bool learn_scope_of_place(struct learn_patterns *p, const struct event *e, struct bytes at,
+                          bool only_reach, struct learn_scope *out);
+
 #endif

@@ -83,6 +83,11 @@ static void put_texts(struct ocsf_writer *w, const char *key, const char *const 
 	json_end_array(w->json);
 }
 
+static bool is_blocked(const struct alert *alert)
+{
+	return event_text_is(alert->event, FIELD_ENFORCEMENT, "blocked");
+}
+
 static void put_metadata(struct ocsf_writer *w, const struct output_record *record)
 {
 	ocsf_begin(w, "metadata");
@@ -94,8 +99,9 @@ static void put_metadata(struct ocsf_writer *w, const struct output_record *reco
 	ocsf_text(w, "vendor_name", "Strayflow");
 	ocsf_text(w, "version", STRAYFLOW_VERSION);
 	json_end_object(w->json);
-	/* The host profile adds `device` and `actor` to every class. */
-	put_texts(w, "profiles", (const char *[]){ "host" }, 1);
+	/* The first adds `device` and `actor` to every class; the second, what was done about it. */
+	put_texts(w, "profiles", (const char *[]){ "host", "security_control" },
+	          record->alert && is_blocked(record->alert) ? 2 : 1);
 	if (record->alert)
 		put_texts(w, "labels", record->alert->rule->tags, record->alert->rule->tag_count);
 	json_end_object(w->json);
@@ -251,7 +257,7 @@ static void put_finding(struct ocsf_writer *w, const struct output_record *recor
 	ocsf_text(w, "message", alert->rule->title);
 	ocsf_key(w, "is_alert");
 	json_bool(w->json, true);
-	if (event_text_is(alert->event, FIELD_ENFORCEMENT, "blocked")) {
+	if (is_blocked(alert)) {
 		ocsf_number(w, "action_id", ACTION_ID_DENIED);
 		ocsf_number(w, "disposition_id", DISPOSITION_BLOCKED);
 	}
