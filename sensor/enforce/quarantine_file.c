@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 
-#define HEAD "strayflow-quarantine 1"
+#define HEAD "strayflow quarantine 1"
 #define MAX_BYTES ((size_t)(QUARANTINE_MAX_AGENTS + 1) * (QUARANTINE_MAX_ID + 2))
 
 int quarantine_file_parse(struct quarantine *q, struct bytes text, struct error *error)

@@ -1,5 +1,5 @@
 /*
- * The quarantine as a file of the state folder: the line "strayflow-quarantine 1", then one agent's
+ * The quarantine as a file of the state folder: the line "strayflow quarantine 1", then one agent's
  * id a line, the earliest first.
  */
 #ifndef STRAYFLOW_ENFORCE_QUARANTINE_FILE_H

@@ -67,7 +67,7 @@ def test_quarantine_by_hand(strayflow, scratch, sandbox, start_daemon):
     assert "no daemon" in ask("release", agent_id, code=1)
     daemon = start_daemon("--enforce", "audit", sandbox=sandbox)
     assert "is released" in ask("release", agent_id)
-    assert (scratch / "state/quarantine.audit").read_text() == "strayflow-quarantine 1\n"
+    assert (scratch / "state/quarantine.audit").read_text() == "strayflow quarantine 1\n"
 
 
 def test_the_state_folder(strayflow, scratch, start_daemon, keep):
@@ -77,7 +77,7 @@ def test_the_state_folder(strayflow, scratch, start_daemon, keep):
     daemon.stop()
     assert not (scratch / "state/control").exists()
 
-    strayflow.write("state/quarantine.audit", "strayflow-quarantine 2\n")
+    strayflow.write("state/quarantine.audit", "strayflow quarantine 2\n")
     daemon = keep(Daemon(strayflow, *options))
     assert daemon.process.wait(20) == 1
     assert "quarantine.audit: line 1" in daemon.stderr
