@@ -13,6 +13,7 @@
 #include "daemon/reload.h"
 #include "daemon/sources.h"
 #include "daemon/state_lock.h"
+#include "kernel/pins.h"
 #include "output/sink/output.h"
 #include "source/capture/live.h"
 
@@ -67,7 +68,10 @@ static int lock_state_folder(struct daemon *d, struct error *error)
 			"%s: cannot make the state folder: %m; choose another with --state-dir",
 			c->daemon.state_dir);
 	d->state_lock = state_lock_take(c->daemon.state_dir, c->sensor.follow.count, error);
-	return d->state_lock < 0 ? -EIO : 0;
+	if (d->state_lock < 0)
+		return -EIO;
+	pins_claim();
+	return 0;
 }
 
 /* Logs the error. -EINVAL is wrong usage, such as a bad filter. */
@@ -164,6 +168,10 @@ static enum exit_status watch(struct daemon *d)
 	struct error error;
 	int err = 0;
 
+	if (pins_were_left() && d->sensor.config->detection.enforce.mode != ENFORCE_BLOCK) {
+		log_warning("lifted the address rules that an earlier run left in force");
+		pins_lift();
+	}
 	log_info("ready");
 	notify_ready(&d->notify, "watching");
 	while (!err && !d->stopping && !output_stopped(pipeline_output(d->sensor.pipeline)))
@@ -182,9 +190,13 @@ enum exit_status daemon_run(const struct config *config)
 
 	notify_open(&d.notify);
 	enum exit_status status = start(&d);
-	if (status == EXIT_DONE)
+	bool has_run = status == EXIT_DONE;
+	if (has_run)
 		status = watch(&d);
 
+	/* A failure leaves the address rules as it found them: a restart follows. */
+	if (has_run ? d.stopping || status == EXIT_DONE : !pins_were_left())
+		pins_lift();
 	sources_close(d.sources);
 	capture_live_close(d.sensor.capture);
 	pipeline_close(d.sensor.pipeline);

@@ -16,6 +16,7 @@
 #include "detect/rulefile.h"
 #include "detect/rules.h"
 #include "kernel/agent_maps.h"
+#include "kernel/pins.h"
 #include "kernel/tls_hooks.h"
 #include "privsep/privsep_files.h"
 #include "privsep/safe_path.h"
@@ -262,6 +263,9 @@ int privilege_begin(const struct config *config, struct error *error)
 		return err;
 	if ((err = forbid_gains()))
 		return error_set(error, -EPERM, "cannot forbid new privileges: %s", strerror(-err));
+	if (pins_open(config->daemon.state_dir, config->detection.enforce.mode == ENFORCE_BLOCK,
+	              error))
+		log_warning("the address rules will end if the sensor is killed: %s", error->text);
 	if ((err = start_privileged(config, error)))
 		return err;
 	return stays ? 0 : become(&user, error);
@@ -269,6 +273,7 @@ int privilege_begin(const struct config *config, struct error *error)
 
 int privilege_drop(struct error *error)
 {
+	pins_seal();
 	agent_maps_close();
 	tls_hooks_drop_programs();
 	int err = thread_keep_capabilities(0);

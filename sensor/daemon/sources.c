@@ -6,14 +6,14 @@
 #include "base/timestamp.h"
 #include "engine/merge.h"
 
-extern const struct source_type control_source, packet_source, process_source, tap_source, tls_source, agent_source,
-	logs_source, fleet_source;
+extern const struct source_type control_source, packet_source, process_source, tap_source,
+	tls_source, agent_source, enforce_source, logs_source, fleet_source;
 
 /* They are opened and started in this order, and finished and closed in the reverse. */
 static const struct source_type *const source_types[] = {
 	&control_source, /* it reads the quarantine, which later sources act on as they start */
-	&packet_source, &process_source, &tap_source,   &agent_source,
-	&tls_source,    &logs_source,    &fleet_source,
+	&packet_source,  &process_source, &tap_source,  &agent_source,
+	&tls_source,     &enforce_source, &logs_source, &fleet_source,
 };
 
 #define TYPE_COUNT COUNT_OF(source_types)

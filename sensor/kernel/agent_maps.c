@@ -7,6 +7,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "kernel/pins.h"
+
 enum {
 	MARKS,
 	OPENS,
@@ -30,8 +32,11 @@ static int fds[MAP_COUNT] = { -1, -1 };
 int agent_maps_create(void)
 {
 	for (int i = 0; i < MAP_COUNT; i++) {
-		fds[i] = bpf_map_create(maps[i].type, maps[i].name, maps[i].key_size,
-		                        maps[i].value_size, maps[i].entries, NULL);
+		fds[i] = pins_find_map(maps[i].name, maps[i].type, maps[i].key_size,
+		                       maps[i].value_size);
+		if (fds[i] < 0)
+			fds[i] = bpf_map_create(maps[i].type, maps[i].name, maps[i].key_size,
+			                        maps[i].value_size, maps[i].entries, NULL);
 		if (fds[i] < 0) {
 			int err = -errno;
 
@@ -40,6 +45,15 @@ int agent_maps_create(void)
 		}
 	}
 	return 0;
+}
+
+int agent_maps_pin(void)
+{
+	int err = 0;
+
+	for (int i = 0; !err && i < MAP_COUNT; i++)
+		err = pins_keep(maps[i].name, fds[i]);
+	return err;
 }
 
 int agent_maps_last_fd(void)

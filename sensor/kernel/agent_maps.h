@@ -14,6 +14,8 @@ struct bpf_object;
 
 /* Without them, as when this fails, each object gets maps of its own. */
 int agent_maps_create(void);
+/* Has the next agent_maps_create() take them over, should the daemon be killed. */
+int agent_maps_pin(void);
 int agent_maps_last_fd(void); /* the highest of their descriptors, or -1 */
 bool agent_maps_hold(int fd); /* whether the descriptor is one of theirs */
 void agent_maps_close(void);

@@ -12,6 +12,7 @@
 #include "kernel/cgroup.h"
 #include "kernel/key_set.h"
 #include "kernel/path_syscalls.h"
+#include "kernel/pins.h"
 
 #define MAX_SCAN_BYTES ((size_t)64 << 20)
 
@@ -31,17 +32,18 @@ extern const char hooks_object_end[] __attribute__((visibility("hidden")));
 static const struct {
 	const char *name;
 	bool on_cgroup;
+	bool marks; /* it keeps the agents' marks, so it is pinned with the address rules */
 } programs[] = {
-	[SCAN_PROCESSES] = { "scan_processes", false },
-	[SCAN_SOCKETS] = { "scan_sockets", false },
-	{ "on_exit", false },
-	{ "on_exec", false },
-	{ "on_fork", false },
-	{ "on_tcp_state", false },
-	{ "on_tcp", true },
-	{ "on_connect4", true },
-	{ "on_connect6", true },
-	{ "on_egress", true },
+	[SCAN_PROCESSES] = { "scan_processes", false, false },
+	[SCAN_SOCKETS] = { "scan_sockets", false, false },
+	{ "on_exit", false, true },
+	{ "on_exec", false, false },
+	{ "on_fork", false, true },
+	{ "on_tcp_state", false, false },
+	{ "on_tcp", true, false },
+	{ "on_connect4", true, false },
+	{ "on_connect6", true, false },
+	{ "on_egress", true, false },
 };
 
 struct hooks {
@@ -216,8 +218,13 @@ static int read_scan(int fd, struct buffer *out)
 
 int hooks_scan(struct hooks *h, enum hooks_scan what, struct buffer *out)
 {
+	return hooks_run_scan(h->links[what], out);
+}
+
+int hooks_run_scan(const struct bpf_link *iterator, struct buffer *out)
+{
 	buffer_clear(out);
-	int fd = bpf_iter_create(bpf_link__fd(h->links[what]));
+	int fd = bpf_iter_create(bpf_link__fd(iterator));
 	if (fd < 0)
 		return fd;
 	int err = read_scan(fd, out);
@@ -238,6 +245,16 @@ int hooks_watch_imports(struct hooks *h, const uint64_t *packages, size_t count)
 	h->import_link =
 		bpf_program__attach(bpf_object__find_program_by_name(h->object, "on_system_call"));
 	return h->import_link ? 0 : -errno;
+}
+
+int hooks_pin_marking(struct hooks *h)
+{
+	int err = h->import_link ? pins_keep("on_system_call", bpf_link__fd(h->import_link)) : 0;
+
+	for (size_t i = 0; !err && i < COUNT_OF(programs); i++)
+		err = programs[i].marks ? pins_keep(programs[i].name, bpf_link__fd(h->links[i]))
+		                        : 0;
+	return err;
 }
 
 void hooks_forget(struct hooks *h, const struct process_key *key)

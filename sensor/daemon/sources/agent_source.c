@@ -29,7 +29,11 @@ static struct bytes agent_of(void *context, struct process *process)
 
 static void take_piece(void *context, const struct plaintext_piece *piece)
 {
-	plaintext_take(((struct agent_source *)context)->sockets, piece);
+	struct agent_source *s = context;
+
+	/* The address rules report what they refuse. */
+	if (piece->error != EPERM || s->sensor->config->detection.enforce.mode != ENFORCE_BLOCK)
+		plaintext_take(s->sockets, piece);
 }
 
 static int follow_rules(struct agent_source *s)

@@ -77,6 +77,16 @@ void ebpf_watch_imports(struct ebpf *b)
 		counter_add(&b->context->stats[PROC_STAT_FAILURES], 1);
 }
 
+int ebpf_pin_marking(struct ebpf *b)
+{
+	return hooks_pin_marking(b->hooks);
+}
+
+void ebpf_forget_connect(struct ebpf *b, uint64_t cookie)
+{
+	pending_connects_sent(&b->pending_connects, cookie);
+}
+
 int ebpf_fd(const struct ebpf *b)
 {
 	return hooks_fd(b->hooks);

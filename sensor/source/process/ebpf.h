@@ -15,6 +15,8 @@ void ebpf_close(struct ebpf *b); /* accepts NULL */
 /* Tells the kernel which imports to report. Call it when the frameworks have changed. */
 void ebpf_watch_imports(struct ebpf *b);
 
+int ebpf_pin_marking(struct ebpf *b);
+void ebpf_forget_connect(struct ebpf *b, uint64_t cookie);
 int ebpf_fd(const struct ebpf *b);
 int64_t ebpf_next_time(struct ebpf *b);
 void ebpf_poll(struct ebpf *b, int64_t until);

@@ -115,6 +115,16 @@ int proc_set_frameworks(struct proc *p, const struct proc_framework *frameworks,
 	return 0;
 }
 
+int proc_pin_marking(struct proc *p)
+{
+	return ebpf_pin_marking(p->ebpf);
+}
+
+void proc_forget_connect(struct proc *p, uint64_t cookie)
+{
+	ebpf_forget_connect(p->ebpf, cookie);
+}
+
 int proc_fd(const struct proc *p)
 {
 	return p->ebpf ? ebpf_fd(p->ebpf) : -1;

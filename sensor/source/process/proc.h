@@ -33,6 +33,11 @@ void proc_set_exec_events(struct proc *p, bool wanted);
 int proc_set_frameworks(struct proc *p, const struct proc_framework *frameworks, size_t count,
                         struct error *error);
 
+/* These two need PROC_EBPF. New agents and children are still marked if the sensor is killed. */
+int proc_pin_marking(struct proc *p);
+/* The socket's connect() was refused and is reported elsewhere, so it is not "unroutable". */
+void proc_forget_connect(struct proc *p, uint64_t cookie);
+
 /* Readable when many records wait: call proc_poll() with the present time. -1 for procfs. */
 int proc_fd(const struct proc *p);
 /* The time of the oldest record that waits, or INT64_MAX. It makes no system call. */

@@ -1,0 +1,227 @@
+"""What the kernel refuses under --enforce block. Every address here is a mock in the sandbox."""
+
+import ipaddress
+import shutil
+import signal
+import socket
+import socketserver
+import subprocess
+
+import pytest
+
+from support.daemon import Daemon
+from support.gate import RESOLVER, Host, Program, answer_with
+from support.product import TIMEOUT, wait_for
+from support.real_agent import OUTSIDE, App, Responder
+
+INSIDE, INSIDE6, OUTSIDE6, METADATA = "10.9.0.1", "fd09::1", "2001:db8::7", "198.51.100.99"
+
+
+@pytest.fixture
+def host(sandbox, keep):
+    for address in (INSIDE, RESOLVER, METADATA):
+        sandbox.ip(f"address add {address}/32 dev lo")
+    for address in (INSIDE6, OUTSIDE6):
+        sandbox.ip(f"address add {address}/128 dev lo nodad")
+    sandbox.ip(f"address add {OUTSIDE}/32 dev lo")
+    sandbox.ip("route add local 198.18.0.0/15 dev lo")
+    return keep(Host(sandbox))
+
+
+@pytest.fixture
+def block(host, start_daemon):
+    def start(*options, mode="block"):
+        options = ("--enforce", mode, "--events", *options)
+        return start_daemon(*options, sandbox=host.sandbox, preexec_fn=host.enter)
+
+    return start
+
+
+@pytest.fixture
+def listen(host, keep):
+    """listen() is a port that accepts on every address; listen(path) makes a Unix socket."""
+
+    def start(path=None, kind=socket.SOCK_STREAM):
+        with host.sandbox.network():
+            server = keep(socket.socket(socket.AF_UNIX if path else socket.AF_INET6, kind))
+        server.bind(str(path) if path else ("::", 0))
+        if kind == socket.SOCK_STREAM:
+            server.listen(4096)
+        return str(path) if path else server.getsockname()[1]
+
+    return start
+
+
+@pytest.fixture
+def resolve(host, keep):
+    def start(address_of, at=RESOLVER):
+        keep(Responder(host.sandbox, socketserver.UDPServer, (at, 53), answer_with(address_of)))
+
+    return start
+
+
+def refusals(documents, *fields):
+    return documents.events().where("strayflow.enforcement", "blocked").values(*fields)
+
+
+def test_inside_is_closed_to_agents_alone(host, block, listen):
+    port, declared = listen(), listen()
+    service, sink = listen(host.scratch / "s.sock"), listen(host.scratch / "d", socket.SOCK_DGRAM)
+    listen("\0abstract")
+    daemon = block(
+        *("--define", f"internal_services=localhost:{declared}"),
+        *("--define", f"metadata_endpoints={METADATA}"),
+    )
+    agent, other = Program(host), Program(host, agent=False)
+    addresses = ("127.0.0.1", "::1", INSIDE, INSIDE6, f"::ffff:{INSIDE}", "0.0.0.0", METADATA)
+    ways = [f"{way}('{a}', {port})" for way in ("tcp", "udp", "fast_open") for a in addresses]
+    ways += [f"unix('{service}')", "unix('s.sock')", "unix('\\0abstract')"]
+    ways += [f"unix_datagram('{sink}')", f"in_child(tcp, '{INSIDE}', {port})"]
+    ways += ["socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_UDP).close()"]
+    optional = [f"io_uring('{INSIDE}', {port})", f"tcp('{INSIDE}', {port}, 262)"]
+    ways += [way for way in optional if other(way) == "passed"]
+
+    assert [way for way in ways if agent(way) != "EPERM"] == []
+    assert [way for way in ways if other(way) == "EPERM"] == []
+    for address, open_port in (("127.0.0.1", declared), ("::1", declared), (OUTSIDE, port)):
+        assert agent(f"tcp('{address}', {open_port})") == "passed"
+    assert agent(f"tcp('{INSIDE}', {declared})") == "EPERM"
+
+    documents = daemon.stop()
+    assert daemon.stats["gate_refusals"] == len(ways) + 1
+    assert refusals(documents, "strayflow.agent.framework") == ["smolagents"] * (len(ways) + 1)
+    assert "unroutable" not in daemon.stdout
+    assert host.pins == []
+    assert agent(f"tcp('{INSIDE}', {port})") == "passed"
+
+
+def test_an_agent_keeps_its_own_servers_and_the_harmless_sockets(host, block, listen, keep):
+    (host.root / "run/systemd/journal").mkdir(parents=True)
+    listen(host.root / "run/systemd/journal/socket", socket.SOCK_DGRAM)
+    daemon, agent = block(), Program(host, agent=False)
+    early = agent("(early := socket.create_server(('127.0.0.1', 0))).getsockname()[1]")
+    late = agent("imported(int) or (late := socket.create_server(('', 0))).getsockname()[1]")
+    agent("(u := socket.socket(socket.AF_UNIX)).bind('own.sock') or u.listen()")
+    agent("(d := socket.socket(type=socket.SOCK_DGRAM)).bind(('127.0.0.1', 7000))")
+    for way in (
+        f"tcp('127.0.0.1', {early})",
+        f"tcp('{INSIDE}', {late})",
+        f"in_child(tcp, '127.0.0.1', {late})",
+        "unix('own.sock')",
+        "udp('127.0.0.1', 7000) or d.recv(9) and None",
+        "unix_datagram('/run/systemd/journal/socket')",
+        "socket.getaddrinfo('localhost', 80) and None",
+    ):
+        assert agent(way) == "passed", way
+    with host.sandbox.network():
+        client = keep(socket.socket(type=socket.SOCK_DGRAM))
+    client.sendto(b"question", ("127.0.0.1", 7000))
+    assert agent("d.sendto(b'answer', d.recvfrom(9)[1])") == len(client.recv(9))
+    assert Program(host)(f"tcp('127.0.0.1', {late})") == "EPERM"
+    daemon.stop()
+    assert daemon.stats["gate_refusals"] == 1
+
+
+def test_no_hook_is_a_way_round(host, block, listen):
+    port, service = listen(), listen(host.scratch / "service.sock")
+    block()
+    agent = Program(host)
+    assert agent(f"connected_udp('{INSIDE}', {port})") == "EPERM"
+    agent("(u := socket.socket(socket.AF_UNIX)).bind('own.sock') or os.unlink('own.sock')")
+    assert agent(f"os.symlink('{service}', 'own.sock') or unix('own.sock')") == "ended"
+    packets = "socket.socket(socket.AF_PACKET, socket.SOCK_RAW).close()"
+    assert Program(host)(packets) == "ended"
+    assert Program(host, agent=False)(packets) == "passed"
+
+
+def test_no_race_after_the_import_or_in_a_child(host, block, listen):
+    port = listen()
+    block()
+    fresh = f"{{in_child(imported, tcp, '{INSIDE}', {port}) for _ in range(200)}}"
+    assert Program(host, agent=False)(fresh) == "{'EPERM'}"
+    children = f"{{in_child(tcp, '{INSIDE}', {port}) for _ in range(200)}}"
+    assert Program(host)(children) == "{'EPERM'}"
+
+
+def test_names_follow_the_answers_that_the_agent_got(host, block, listen, resolve):
+    fixed = {"six.test": OUTSIDE6, "turned.test": INSIDE, "db.corp": "127.0.0.9"}
+    fixed |= {"api.openai.com": "198.19.0.1", "a.b.openai.azure.com": "198.19.0.2"}
+    fixed |= {"other.test": "198.19.0.3", "x.pool.test.evil.test": "198.19.0.4"}
+    first = ipaddress.ip_address("198.18.0.1")
+    resolve(lambda name: fixed.get(name) or str(first + int(name.split(".")[0][1:])))
+    with (host.scratch / "hosts").open("a") as hosts:
+        hosts.write("198.19.0.5\tfiled.pool.test # no resolver is asked\n")
+    port, closed = listen(), listen()
+    block(
+        *("--egress", "declared", "--define", f"internal_services=db.corp:{port}"),
+        *("--define", "destinations=*.pool.test,six.test,turned.test"),
+    )
+    agent = Program(host)
+    assert agent(f"tcp('198.18.0.1', {port})") == "EPERM"
+    fresh = f"{{attempt(named, f'n{{n}}.pool.test', {port}) for n in range(2000)}}"
+    assert agent(fresh) == "{'passed'}"
+    assert Program(host)(f"tcp('198.18.0.1', {port})") == "EPERM"
+    for name in ("SIX.test", "db.corp", "api.openai.com", "filed.pool.test"):
+        assert agent(f"named('{name}', {port})") == "passed", name
+    for name in ("turned.test", "other.test", "a.b.openai.azure.com", "x.pool.test.evil.test"):
+        assert agent(f"named('{name}', {port})") == "EPERM", name
+    assert agent(f"named('db.corp', {closed})") == "EPERM"
+
+
+def test_a_reload_swaps_the_policy_and_a_bad_one_leaves_it(host, block, listen, resolve):
+    resolve(lambda _: INSIDE)
+    port, config = listen(), host.scratch / "config.yml"
+
+    def declare(*services):
+        config.write_text(f"define:\n  internal_services: {list(services)}\n")
+
+    declare("db.corp", "127.0.0.2")
+    daemon, agent = block("--config", config), Program(host)
+    assert agent(f"named('db.corp', {port})") == "passed"
+    declare(*(f"n{n}.corp" for n in range(1100)))
+    daemon.reload()
+    daemon.wait_for("complaint", lambda: "old address rules stay" in daemon.stderr)
+    assert agent(f"tcp('{INSIDE}', {port})") == "passed"
+
+    declare("127.0.0.2", "127.0.0.3")
+    daemon.reload()
+
+    def is_swapped():
+        assert agent(f"tcp('127.0.0.2', {port})") == "passed"
+        assert agent(f"tcp('127.0.0.4', {port})") == "EPERM"
+        return agent(f"tcp('127.0.0.3', {port})") == "passed"
+
+    daemon.wait_for("new policy", is_swapped)
+    assert agent(f"tcp('{INSIDE}', {port})") == "EPERM"
+
+
+def test_the_rules_outlast_a_stall_and_a_kill(host, block, listen, strayflow):
+    inside = f"tcp('{INSIDE}', {listen()})"
+    daemon, old = block(), Program(host)
+    daemon.process.send_signal(signal.SIGSTOP)
+    assert old(inside) == "EPERM"
+    daemon.kill()
+    new = Program(host)
+    assert (old(inside), new(inside), Program(host, agent=False)(inside)) == (
+        "EPERM",
+        "EPERM",
+        "passed",
+    )
+    assert new(inside.replace("tcp(", "in_child(tcp, ")) == "EPERM"
+
+    daemon = block()
+    assert "took over" in daemon.stderr
+    assert (old(inside), new(inside)) == ("EPERM", "EPERM")
+    daemon.kill()
+    block(mode="off")
+    assert host.pins == []
+    daemon_free = lambda: old(inside) == "passed"  # noqa: E731
+    wait_for("lifted rules", daemon_free)
+
+
+def test_block_is_refused_where_it_cannot_be_enforced(strayflow, host, keep):
+    options = ("--enforce", "block", "--attribution", "procfs")
+    daemon = keep(Daemon(strayflow, *options, sandbox=host.sandbox, preexec_fn=host.enter))
+    assert daemon.process.wait(TIMEOUT) == 1
+    assert "cannot be enforced: it needs eBPF" in daemon.stderr
+    assert host.pins == []
