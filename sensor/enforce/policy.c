@@ -116,6 +116,14 @@ static bool opens_a_way(const struct event *e)
 	return !event_has(e, FIELD_INSIDE_TLS) || (t && t->proxied);
 }
 
+/* No record tells whose UDP socket gets a datagram, but the kernel lets pass only the agent's own. */
+static bool passed_as_own(const struct policy *p, const struct event *e)
+{
+	return p->settings.mode == ENFORCE_BLOCK && !event_has(e, FIELD_ENFORCEMENT) &&
+	       event_text_is(e, FIELD_NETWORK_TRANSPORT, "udp") &&
+	       event_text_is(e, FIELD_TARGET_CLASS, "loopback");
+}
+
 static enum refusal decide(struct policy *p, const struct event *e, struct bytes agent)
 {
 	bool inside = event_has(e, FIELD_LACKS_INSIDE), outside = event_has(e, FIELD_LACKS_OUTSIDE);
@@ -124,7 +132,7 @@ static enum refusal decide(struct policy *p, const struct event *e, struct bytes
 		return REFUSAL_LEAK;
 	if (is_attempt(e) && quarantine_covers(p->quarantine, agent, e->time))
 		return REFUSAL_QUARANTINE;
-	if (is_attempt(e) && opens_a_way(e) && inside)
+	if (is_attempt(e) && opens_a_way(e) && inside && !passed_as_own(p, e))
 		return REFUSAL_INSIDE;
 	if (is_attempt(e) && opens_a_way(e) && outside && p->settings.egress == EGRESS_DECLARED)
 		return REFUSAL_OUTSIDE;
@@ -199,7 +207,7 @@ static enum stage_verdict on_event(void *stage, struct event *e)
 	struct bytes agent = event_text(e, FIELD_AGENT_ID);
 
 	/* Whoever can write to a followed log must not be able to cut an agent off. */
-	if (p->settings.mode == ENFORCE_OFF || !agent.len ||
+	if (p->settings.mode == ENFORCE_OFF || (!agent.len && !event_has(e, FIELD_ENFORCEMENT)) ||
 	    (p->settings.mode == ENFORCE_BLOCK && e->format))
 		return EVENT_GOES_ON;
 	if (gives_raw_credentials(e))

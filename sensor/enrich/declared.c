@@ -12,6 +12,8 @@ static bool is_at(const struct place_patterns *patterns, const struct place *p)
 
 static bool covers(const struct service *row, const struct place *p, const struct use *use)
 {
+	if (!use)
+		return is_at(&row->places, p);
 	return is_at(&row->places, p) && globs_allow(&row->frameworks, use->framework) &&
 	       globs_allow(&row->command_lines, use->command_line) &&
 	       (!use->request.len || globs_allow(&row->requests, use->request));

@@ -7,7 +7,7 @@
 
 #include "enrich/knowledge.h"
 
-/* Who asks, and for what. A row may be limited to some agents and requests. */
+/* Who asks, and for what. A row may be limited to some agents and requests; NULL ignores that. */
 struct use {
 	struct bytes framework, command_line;
 	struct bytes request; /* "METHOD /path"; empty if there is none */

@@ -84,6 +84,8 @@ static void configure(void *stage, const struct stage_settings *settings)
 
 	en->knowledge = en->services.inference.knowledge = settings->knowledge;
 	en->enforcing = settings->enforce;
+	if (en->enforcing)
+		names_read_host(&en->services.names, en->knowledge);
 	resolvers_read_host(&en->resolvers);
 }
 
@@ -161,8 +163,7 @@ static bool is_own_listener(struct enricher *en, const struct event *e)
 
 static void judge_reach(struct enricher *en, const struct target *t, struct event *e)
 {
-	bool is_resolver = event_text_is(e, FIELD_SERVICE_KIND, "resolver") &&
-	                   resolvers_trust(&en->resolvers, en->knowledge, &t->peer, e);
+	bool is_resolver = !t->proxied && resolvers_may_be_reached(&en->resolvers, en->knowledge, &t->peer, e);
 
 	if (!is_resolver && !is_own_listener(en, e))
 		reach_judge(&en->services.names, en->knowledge, t, e);

@@ -1,10 +1,14 @@
 #include "enrich/names.h"
 
+#include <fcntl.h>
+
+#include "base/file.h"
 #include "base/url.h"
 #include "enrich/declared.h"
 
 #define MAX_ENTRIES 16384 /* of each table */
 #define MAX_NAME 255
+#define MAX_HOSTS_BYTES ((size_t)16 << 20)
 
 struct kept_text {
 	size_t len;
@@ -13,7 +17,7 @@ struct kept_text {
 
 int names_init(struct names *n, struct counter *evicted)
 {
-	struct lru *const tables[] = { &n->resolved, &n->inside, &n->hellos, &n->tunnels };
+	struct lru *const tables[] = { &n->resolved, &n->latest, &n->listed, &n->inside, &n->hellos, &n->tunnels };
 	int err = 0;
 
 	for (size_t i = 0; !err && i < COUNT_OF(tables); i++)
@@ -24,6 +28,8 @@ int names_init(struct names *n, struct counter *evicted)
 void names_free(struct names *n)
 {
 	lru_free(&n->resolved);
+	lru_free(&n->latest);
+	lru_free(&n->listed);
 	lru_free(&n->inside);
 	lru_free(&n->hellos);
 	lru_free(&n->tunnels);
@@ -42,6 +48,11 @@ static struct bytes get_text(struct lru *table, struct bytes key, struct arena *
 	const struct kept_text *kept = lru_get(table, key);
 
 	return kept && kept->len ? arena_copy(arena, bytes_make(kept->text, kept->len)) : BYTES("");
+}
+
+static struct bytes address_key(const struct place *p)
+{
+	return bytes_make(&p->address, sizeof(p->address));
 }
 
 /* Empty for a name that is too long to be one. */
@@ -94,6 +105,8 @@ void names_note_answer(struct names *n, const struct knowledge *k, struct event 
 		noted_inside |= inside;
 		if (!trusted)
 			continue;
+		if (name.len <= MAX_NAME)
+			put_text(&n->latest, address_key(&place), name);
 		struct bytes key = name_key(&place.address, name, &e->arena);
 		if (!lru_get(&n->resolved, key))
 			put_text(&n->resolved, key, name);
@@ -118,6 +131,44 @@ struct bytes names_at(struct names *n, const struct place *p, struct arena *aren
 {
 	return p->has_address ? get_text(&n->resolved, name_key(&p->address, p->name, arena), arena)
 	                      : BYTES("");
+}
+
+struct bytes names_latest(struct names *n, const struct place *p, struct arena *arena)
+{
+	return p->has_address ? get_text(&n->latest, address_key(p), arena) : BYTES("");
+}
+
+struct bytes names_listed(struct names *n, const struct place *p, struct arena *arena)
+{
+	return p->has_address ? get_text(&n->listed, address_key(p), arena) : BYTES("");
+}
+
+static struct bytes next_word(struct bytes *line)
+{
+	*line = bytes_trim(*line);
+	size_t space = bytes_find(*line, ' '), tab = bytes_find(*line, '\t');
+
+	return bytes_split(line, tab < space ? '\t' : ' ');
+}
+
+void names_read_host(struct names *n, const struct knowledge *k)
+{
+	struct buffer hosts = { 0 };
+
+	lru_clear(&n->listed);
+	file_read_at(AT_FDCWD, "/etc/hosts", MAX_HOSTS_BYTES, &hosts);
+	for (struct bytes rest = buffer_bytes(&hosts); rest.len;) {
+		struct bytes line = bytes_split(&rest, '\n');
+		struct place p = { .port = 443 }; /* where providers are */
+
+		line = bytes_split(&line, '#');
+		if (!address_parse(next_word(&line), &p.address))
+			continue;
+		while ((p.name = next_word(&line)).len)
+			if (declared_name(k, p.name) || declared_provider(k, &p))
+				put_text(&n->listed, address_key(&p), p.name);
+	}
+	buffer_free(&hosts);
 }
 
 /* Empty if the event has no flow. */

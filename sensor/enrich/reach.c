@@ -4,39 +4,45 @@
 
 #define PROXY BYTES("proxy")
 
-/* A server under each name that DNS has put at its address. The kernel sees only the address. */
+/* A server under each name that its address is known by. The kernel sees only the address. */
 struct server {
-	struct place as_named, as_last_resolved;
+	struct place place; /* with the best of those names */
+	struct bytes other_names[2];
 	bool inside;
 };
 
 static struct server server_at(struct names *names, const struct place *p, bool inside,
-                               bool name_counts, struct arena *arena)
+                               bool name_counts, struct event *e)
 {
-	struct server s = { *p, *p, inside };
+	struct server s = { .place = *p, .inside = inside };
 
 	if (place_is_socket(p) || name_counts)
 		return s;
-	s.as_last_resolved.name = BYTES("");
-	s.as_last_resolved.name = names_at(names, &s.as_last_resolved, arena);
-	s.as_named.name = names_at(names, p, arena);
-	if (!s.as_named.name.len)
-		s.as_named = s.as_last_resolved;
+	s.other_names[0] = names_latest(names, p, &e->arena);
+	if (!e->origin.path && !e->format)
+		s.other_names[1] = names_listed(names, p, &e->arena);
+	s.place.name = names_at(names, p, &e->arena);
+	if (!s.place.name.len)
+		s.place.name = s.other_names[0];
 	return s;
 }
 
 /* A destination's or a provider's name that resolves inside opens nothing there. */
-static bool is_declared_as(const struct knowledge *k, const struct place *p, bool inside,
-                           const struct use *use)
+static bool is_declared_as(const struct knowledge *k, const struct server *s, struct bytes name)
 {
-	return declared_service(k, p, use) ||
-	       (!inside && (declared_destination(k, p, use) || declared_provider(k, p)));
+	struct place p = s->place;
+
+	p.name = name;
+	return declared_service(k, &p, NULL) ||
+	       (!s->inside && (declared_destination(k, &p, NULL) || declared_provider(k, &p)));
 }
 
-static bool is_declared(const struct knowledge *k, const struct server *s, const struct use *use)
+static bool is_declared(const struct knowledge *k, const struct server *s)
 {
-	return is_declared_as(k, &s->as_named, s->inside, use) ||
-	       is_declared_as(k, &s->as_last_resolved, s->inside, use);
+	for (size_t i = 0; i < COUNT_OF(s->other_names); i++)
+		if (s->other_names[i].len && is_declared_as(k, s, s->other_names[i]))
+			return true;
+	return is_declared_as(k, s, s->place.name);
 }
 
 /* The agent chose this text, and a person will paste it: so no wildcard, list or shell syntax. */
@@ -55,7 +61,7 @@ static bool is_plain(struct bytes text)
 /* An outside server is declared by name, since its addresses change. */
 static struct bytes declaration(struct bytes define, const struct server *s, struct arena *arena)
 {
-	struct place p = s->as_named;
+	struct place p = s->place;
 
 	p.has_address &= s->inside || !p.name.len;
 	const struct bytes parts[] = { define, BYTES("="), place_format(&p, arena) };
@@ -67,7 +73,7 @@ static struct bytes declaration(struct bytes define, const struct server *s, str
 static struct bytes define_for(const struct knowledge *k, const struct server *s,
                                const struct event *e)
 {
-	if (s->as_named.port == PORT_DNS && !event_has(e, FIELD_HTTP_METHOD))
+	if (s->place.port == PORT_DNS && !event_has(e, FIELD_HTTP_METHOD))
 		return BYTES("resolvers");
 	if (!s->inside)
 		return BYTES("destinations");
@@ -91,23 +97,21 @@ static void lack(struct bytes define, const struct server *s, struct event *e)
 void reach_judge(struct names *names, const struct knowledge *k, const struct target *t,
                  struct event *e)
 {
-	const struct use use = { .framework = event_text(e, FIELD_AGENT_FRAMEWORK),
-		                 .command_line = event_text(e, FIELD_AGENT_COMMAND_LINE) };
 	bool inside = t->class.len || event_has(e, FIELD_METADATA_PROVIDER);
 	/* Behind a proxy, and in a log that has no address, the name is all there is. */
 	bool name_counts = t->proxied || !event_has(e, FIELD_DESTINATION_IP);
-	const struct server target = server_at(names, &t->place, inside, name_counts, &e->arena);
+	const struct server target = server_at(names, &t->place, inside, name_counts, e);
 
 	if (place_is_socket(&t->place) && declared_system_socket(k, &t->place))
 		return;
 	if (t->proxied) {
 		const struct server peer = server_at(
-			names, &t->peer, target_class_of(k, &t->peer).len, false, &e->arena);
+			names, &t->peer, target_class_of(k, &t->peer).len, false, e);
 
-		if (!is_declared(k, &peer, &use))
+		if (!is_declared(k, &peer))
 			lack(BYTES("proxies"), &peer, e);
 	}
-	if (!is_declared(k, &target, &use))
+	if (!is_declared(k, &target))
 		lack(define_for(k, &target, e), &target, e);
 	event_set_text(e, FIELD_AS_DESTINATION,
 	               declaration(BYTES("destinations"), &target, &e->arena));

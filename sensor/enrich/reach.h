@@ -1,6 +1,7 @@
 /*
  * Which declarations an agent's connection or request lacks, for enforcement. Inference counts for
- * nothing here. Nor do a row's `requests`, since a connection is refused before it has any.
+ * nothing here. Nor do a row's limits to some agents and requests, since the kernel has one set of
+ * address rules for all agents, and judges a connection before it has a request.
  */
 #ifndef STRAYFLOW_ENRICH_REACH_H
 #define STRAYFLOW_ENRICH_REACH_H

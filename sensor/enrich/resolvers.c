@@ -49,8 +49,8 @@ static struct bytes key_of(const struct place *server)
 	return bytes_make(&server->address, sizeof(server->address));
 }
 
-static bool is_known(struct resolvers *r, const struct knowledge *k, const struct place *server,
-                     const struct event *e)
+static bool is_configured(const struct resolvers *r, const struct knowledge *k,
+                          const struct place *server, const struct event *e)
 {
 	if (declared_resolver(k, server))
 		return true;
@@ -59,7 +59,15 @@ static bool is_known(struct resolvers *r, const struct knowledge *k, const struc
 	for (size_t i = 0; !e->origin.path && !e->format && i < r->configured_count; i++)
 		if (address_equal(&r->configured[i], &server->address))
 			return true;
-	return lru_get(&r->shared, key_of(server));
+	return false;
+}
+
+static bool is_known(struct resolvers *r, const struct knowledge *k, const struct place *server,
+                     const struct event *e)
+{
+	return is_configured(r, k, server, e) ||
+	       ((server->port == PORT_DNS || server->port == PORT_DNS_OVER_TLS) &&
+	        lru_get(&r->shared, key_of(server)));
 }
 
 /* What one agent has asked. */
@@ -111,6 +119,14 @@ bool resolvers_trust(struct resolvers *r, const struct knowledge *k, const struc
 		return target_class_of(k, server).len;
 	lru_put(&r->shared, key_of(server), 0);
 	return true;
+}
+
+bool resolvers_may_be_reached(struct resolvers *r, const struct knowledge *k,
+                              const struct place *server, const struct event *e)
+{
+	if (!e->origin.path && !e->format)
+		return is_configured(r, k, server, e);
+	return event_text_is(e, FIELD_SERVICE_KIND, "resolver") && resolvers_trust(r, k, server, e);
 }
 
 static bool is_resolver(struct resolvers *r, const struct knowledge *k, const struct target *t,

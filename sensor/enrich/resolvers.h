@@ -29,4 +29,11 @@ bool resolvers_trust(struct resolvers *r, const struct knowledge *k, const struc
 bool resolvers_judge(struct resolvers *r, const struct knowledge *k, const struct target *t,
                      struct event *e);
 
+/*
+ * For enforcement. Live, only a configured or declared one is open, as in the kernel's rules. A
+ * recording does not say which were configured, so there it is each that is trusted.
+ */
+bool resolvers_may_be_reached(struct resolvers *r, const struct knowledge *k,
+                              const struct place *server, const struct event *e);
+
 #endif

@@ -28,6 +28,7 @@ enum field_privacy {
 	PRIVACY_OTHER_URL,  /* the URL of another request than the event's */
 	PRIVACY_QUERY,      /* a URL's query */
 	PRIVACY_HOST,       /* a DNS name */
+	PRIVACY_ADVICE,     /* the sensor's own words, and after an = a DNS name */
 	PRIVACY_COMMAND,    /* a command line */
 	PRIVACY_HEADER,     /* "Name: value" */
 	PRIVACY_FREE,       /* any text that a peer chose */

@@ -450,11 +450,12 @@ static void take_alert(struct learner *l, const struct observation *s, bool is_a
 		const struct shipped_rule *shipped = as_shipped(s->rule);
 		/* Declaring a proxy says nothing of what passes through it. */
 		bool passes = shipped && shipped->feeders[0] && learn_scope_is_proxied(e);
+		bool declared = shipped && shipped->declarable && !passes && declare(l, s);
 
-		if (!shipped || !shipped->declarable || passes || !declare(l, s))
+		if (!declared)
 			filter(l, s);
-		if (s->input == LEARN_FROM_ALERT && !learn_scope_is_undeclared(e))
-			open_ways(l, s, false);
+		if (s->input == LEARN_FROM_ALERT)
+			open_ways(l, s, declared);
 	}
 }
 

@@ -297,6 +297,14 @@ static void scan_header(struct scan s)
 		scan_text(s, false);
 }
 
+static void scan_advice(struct scan s, unsigned leak)
+{
+	size_t sign = scan_until(s, 0, "=");
+
+	if (sign < s.len)
+		scan_host(scan_part(s, sign + 1, s.len), leak);
+}
+
 void scan_value(struct scan s, enum field_privacy privacy, unsigned leak)
 {
 	if (leak & (LEAK_IN_HEADER | LEAK_IN_NAME) &&
@@ -321,6 +329,9 @@ void scan_value(struct scan s, enum field_privacy privacy, unsigned leak)
 		break;
 	case PRIVACY_HOST:
 		scan_host(s, leak);
+		break;
+	case PRIVACY_ADVICE:
+		scan_advice(s, leak);
 		break;
 	case PRIVACY_HEADER:
 		scan_header(s);

@@ -48,7 +48,7 @@ def refusals(refused):
         return [
             (field(a, "strayflow.refusal.reason"), field(a, "strayflow.refusal.allow_with"))
             for a in refused(*options)
-            if "strayflow.chain" not in a["tags"]
+            if not field(a, "strayflow.correlation")
         ]
 
     return run
@@ -111,6 +111,20 @@ def test_a_destination_that_resolves_inside_opens_nothing(capture, refusals):
     assert refusals("--define", "destinations=api.partner.example") == [
         (INSIDE, "--define internal_services=10.1.1.1:443")
     ]
+
+
+def test_a_connection_that_states_no_name_is_known_by_its_look_up(capture, refusals):
+    capture.dns("api.partner.example", ["192.0.2.7"], AGENT)
+    capture.http(("192.0.2.7", 80), "/", AGENT)
+    assert refusals(*CLOSED) == [(OUT, "--define destinations=api.partner.example:80")]
+    assert refusals(*CLOSED, "--define", "destinations=*.partner.example") == []
+
+
+def test_the_declaration_gives_no_stolen_name_away(strayflow, capture, saved):
+    capture.http(SERVICE, "/", AGENT, answer=SECRET)
+    tunnel(capture, "Jh5nB7sYc2XePu9GfT4kAw6D.evil.example:443")
+    text = strayflow.run("replay", "-f", "ecs", "--enforce", "audit", *CLOSED, saved()).stdout
+    assert "evil.example" in text and "jh5nb7sy" not in text.lower()
 
 
 def test_a_declared_proxy_is_judged_by_its_target(capture, refusals):
@@ -181,7 +195,7 @@ def test_a_replay_cannot_block(strayflow, saved):
 
 @pytest.mark.parametrize("source", ["capture", "alerts"])
 def test_a_learned_file_lets_the_same_day_pass(strayflow, scratch, capture, saved, refusals, source):
-    for declaration, attempt in ATTEMPTS.items():
+    for declaration, attempt in reversed(ATTEMPTS.items()):
         if not declaration.startswith("resolvers"):
             attempt(capture)
     capture.http(METADATA, CREDENTIALS, AGENT, headers=SDK)
