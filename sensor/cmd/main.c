@@ -6,10 +6,20 @@
 #include "cmd/command.h"
 
 static const struct command *const commands[] = {
-	&command_run,        &command_replay,        &command_rules_check,  &command_rules_list,
-	&command_rules_test, &command_rules_explain, &command_rules_fields, &command_learn,
-	&command_tail,       &command_forward,       &command_report,       &command_doctor,
-	&command_agents_quarantine, &command_agents_release,
+	&command_run,
+	&command_replay,
+	&command_rules_check,
+	&command_rules_list,
+	&command_rules_test,
+	&command_rules_explain,
+	&command_rules_fields,
+	&command_learn,
+	&command_tail,
+	&command_forward,
+	&command_report,
+	&command_doctor,
+	&command_agents_quarantine,
+	&command_agents_release,
 };
 
 static void print_commands(FILE *out, struct bytes group)

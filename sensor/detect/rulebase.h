@@ -22,7 +22,7 @@ struct rulebase_options {
 struct rule_facts {
 	struct alert_rule alert;
 	bool at_request, at_response, at_body, at_verdict; /* the stages at which it runs */
-	bool reports_refusals; /* it has RULEBASE_REFUSAL_TAG */
+	bool reports_refusals;                             /* it has RULEBASE_REFUSAL_TAG */
 	const struct ytree_texts *also; /* products that a mapping lets it run on, or NULL */
 };
 

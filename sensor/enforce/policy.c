@@ -15,7 +15,8 @@ enum {
 };
 
 static const struct counter_def counter_defs[] = {
-	[BLOCKED] = { "refusals_blocked", COUNTER_TOTAL, "connections and sends that were stopped" },
+	[BLOCKED] = { "refusals_blocked", COUNTER_TOTAL,
+	              "connections and sends that were stopped" },
 	[WOULD_BLOCK] = { "refusals_audited", COUNTER_TOTAL,
 	                  "connections and sends that block would have stopped" },
 	[MISSED] = { "refusals_missed", COUNTER_TOTAL,
@@ -25,8 +26,10 @@ static const struct counter_def counter_defs[] = {
 };
 
 static const char *const refusal_names[] = {
-	[REFUSAL_INSIDE] = "undeclared-inside", [REFUSAL_OUTSIDE] = "undeclared-outside",
-	[REFUSAL_LEAK] = "leak",                [REFUSAL_UNREAD] = "unread-send",
+	[REFUSAL_INSIDE] = "undeclared-inside",
+	[REFUSAL_OUTSIDE] = "undeclared-outside",
+	[REFUSAL_LEAK] = "leak",
+	[REFUSAL_UNREAD] = "unread-send",
 	[REFUSAL_QUARANTINE] = "quarantine",
 };
 
@@ -116,7 +119,8 @@ static bool opens_a_way(const struct event *e)
 	return !event_has(e, FIELD_INSIDE_TLS) || (t && t->proxied);
 }
 
-/* No record tells whose UDP socket gets a datagram, but the kernel lets pass only the agent's own. */
+/* No record tells whose UDP socket gets a datagram, but the kernel lets pass only the agent's own.
+ */
 static bool passed_as_own(const struct policy *p, const struct event *e)
 {
 	return p->settings.mode == ENFORCE_BLOCK && !event_has(e, FIELD_ENFORCEMENT) &&

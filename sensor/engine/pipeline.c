@@ -132,7 +132,8 @@ static int open_detector(struct pipeline *p, struct detection *d,
                          const struct detection_settings *settings, struct error *error)
 {
 	if (p->enforce.mode != ENFORCE_OFF && !d->rules->reports_refusals)
-		log_warning("no rule has the tag " RULEBASE_REFUSAL_TAG ", so a refusal may raise no "
+		log_warning("no rule has the tag " RULEBASE_REFUSAL_TAG
+		            ", so a refusal may raise no "
 		            "alert; load your rules with --add-rules, not -r");
 	int err = detector_open(&d->detector, d->rules, &settings->rules.routing, p->all_counters,
 	                        alerting_sink(p->alerting));

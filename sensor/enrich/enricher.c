@@ -158,12 +158,14 @@ static bool is_own_listener(struct enricher *en, const struct event *e)
 	event_begin(&en->question, ACTION_PROCESS, e->time, e->origin);
 	en->question.process = e->listener;
 	return enricher_identify(en, &en->question) &&
-	       bytes_equal(event_text(&en->question, FIELD_AGENT_ID), event_text(e, FIELD_AGENT_ID));
+	       bytes_equal(event_text(&en->question, FIELD_AGENT_ID),
+	                   event_text(e, FIELD_AGENT_ID));
 }
 
 static void judge_reach(struct enricher *en, const struct target *t, struct event *e)
 {
-	bool is_resolver = !t->proxied && resolvers_may_be_reached(&en->resolvers, en->knowledge, &t->peer, e);
+	bool is_resolver =
+		!t->proxied && resolvers_may_be_reached(&en->resolvers, en->knowledge, &t->peer, e);
 
 	if (!is_resolver && !is_own_listener(en, e))
 		reach_judge(&en->services.names, en->knowledge, t, e);

@@ -17,7 +17,8 @@ struct kept_text {
 
 int names_init(struct names *n, struct counter *evicted)
 {
-	struct lru *const tables[] = { &n->resolved, &n->latest, &n->listed, &n->inside, &n->hellos, &n->tunnels };
+	struct lru *const tables[] = { &n->resolved, &n->latest, &n->listed,
+		                       &n->inside,   &n->hellos, &n->tunnels };
 	int err = 0;
 
 	for (size_t i = 0; !err && i < COUNT_OF(tables); i++)

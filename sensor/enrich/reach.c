@@ -65,7 +65,8 @@ static struct bytes declaration(struct bytes define, const struct server *s, str
 
 	p.has_address &= s->inside || !p.name.len;
 	const struct bytes parts[] = { define, BYTES("="), place_format(&p, arena) };
-	struct bytes text = is_plain(parts[2]) ? arena_join(arena, parts, COUNT_OF(parts)) : BYTES("");
+	struct bytes text =
+		is_plain(parts[2]) ? arena_join(arena, parts, COUNT_OF(parts)) : BYTES("");
 
 	return text.p ? text : BYTES("");
 }
@@ -105,8 +106,8 @@ void reach_judge(struct names *names, const struct knowledge *k, const struct ta
 	if (place_is_socket(&t->place) && declared_system_socket(k, &t->place))
 		return;
 	if (t->proxied) {
-		const struct server peer = server_at(
-			names, &t->peer, target_class_of(k, &t->peer).len, false, e);
+		const struct server peer =
+			server_at(names, &t->peer, target_class_of(k, &t->peer).len, false, e);
 
 		if (!is_declared(k, &peer))
 			lack(BYTES("proxies"), &peer, e);

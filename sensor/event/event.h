@@ -74,9 +74,9 @@ struct event {
 	enum event_stage stage;
 	int64_t time; /* 0 if the record has none */
 	struct origin origin;
-	struct process *process; /* borrowed; may be NULL although process fields are set */
+	struct process *process;  /* borrowed; may be NULL although process fields are set */
 	struct process *listener; /* borrowed; the server, if it is known to be on this host */
-	const char *format;      /* a log format's name, a constant; NULL if not from a log */
+	const char *format;       /* a log format's name, a constant; NULL if not from a log */
 	bool relayed; /* another sensor saw it, and the native field host.name names that host */
 	const struct native *natives;
 	size_t native_count;

@@ -16,7 +16,7 @@ struct owner_options {
 
 /* One flow's. Start with OWNER_UNKNOWN. */
 struct owner {
-	struct process *process; /* or NULL */
+	struct process *process;  /* or NULL */
 	struct process *listener; /* that accepted the flow, if a socket event told of it */
 	enum attribution attribution;
 	uint8_t end;      /* the end that `process` has, or END_UNKNOWN */

@@ -17,7 +17,7 @@
 struct learner {
 	const struct rulebase *rules;
 	const struct knowledge *knowledge;
-	bool declares; /* the rules that a declared service silences are loaded */
+	bool declares;       /* the rules that a declared service silences are loaded */
 	bool closes_outside; /* the file is for --egress declared */
 	struct learn_store store;
 	struct learn_patterns patterns;
@@ -75,7 +75,8 @@ static void note_model(void *context, struct event *verdict)
 		              LEARN_MAX_MEMBERS);
 }
 
-int learn_open(struct learner **out, const struct rulebase *rules, const struct knowledge *k, bool closes_outside)
+int learn_open(struct learner **out, const struct rulebase *rules, const struct knowledge *k,
+               bool closes_outside)
 {
 	struct learner *l = calloc(1, sizeof(*l));
 
@@ -404,8 +405,8 @@ static void open_ways(struct learner *l, const struct observation *s, bool decla
 		return;
 	if (s->input == LEARN_FROM_ALERT && bytes_starts(stored, BYTES("--define ")) && !declared)
 		open_way(l, s, bytes_after(stored, strlen("--define ")));
-	if (inside.p && (!declared || (bytes_starts(inside, BYTES("proxies=")) &&
-	                               !learn_scope_is_proxied(e))))
+	if (inside.p &&
+	    (!declared || (bytes_starts(inside, BYTES("proxies=")) && !learn_scope_is_proxied(e))))
 		open_way(l, s, inside);
 	if (l->closes_outside && event_has(e, FIELD_LACKS_OUTSIDE))
 		open_way(l, s, event_text(e, FIELD_LACKS_OUTSIDE));

@@ -8,7 +8,8 @@
 struct learner;
 
 /* The rules and the knowledge must outlive the learner. */
-int learn_open(struct learner **out, const struct rulebase *rules, const struct knowledge *k, bool closes_outside);
+int learn_open(struct learner **out, const struct rulebase *rules, const struct knowledge *k,
+               bool closes_outside);
 void learn_close(struct learner *l);
 
 /* An enriched event, and an alert that the rules have just raised. */

@@ -56,8 +56,11 @@ static int open_lesson(struct lesson *x, const struct config *config, struct err
 		return err;
 	if (!sigma_ruleset_counts(x->rules->sigma)->detections)
 		return error_set(error, -ENOENT, "no rule is left, so there is nothing to silence");
-	if (counters_open(&x->counters) || learn_open(&x->learner, x->rules, x->knowledge, asked->egress == EGRESS_DECLARED) ||
-	    stages_open(&x->stages, &(struct stage_settings){ .knowledge = x->knowledge, .enforce = enforces ? &audit : NULL },
+	if (counters_open(&x->counters) ||
+	    learn_open(&x->learner, x->rules, x->knowledge, asked->egress == EGRESS_DECLARED) ||
+	    stages_open(&x->stages,
+	                &(struct stage_settings){ .knowledge = x->knowledge,
+	                                          .enforce = enforces ? &audit : NULL },
 	                x->counters, (struct event_sink){ take_enriched, x }) ||
 	    detector_open(&x->detector, x->rules, &config->detection.rules.routing, x->counters,
 	                  (struct alert_sink){ take_alert, x->learner }))

@@ -1,6 +1,7 @@
 /*
- * The requests of the control socket, and the file that keeps the quarantine. It is a source so that
- * a client takes its place in the order of time: the kernel's record of its process comes first.
+ * The requests of the control socket, and the file that keeps the quarantine. It is a source so
+ * that a client takes its place in the order of time: the kernel's record of its process comes
+ * first.
  */
 #include <fcntl.h>
 #include <stdlib.h>
@@ -172,7 +173,8 @@ static int start(void *source, struct error *error)
 	int err = quarantine_file_load(s->quarantine, s->folder, file_name(s), &cause);
 
 	if (err)
-		return error_set(error, err, "%s/%s: %s; mend it, or remove it to release all agents",
+		return error_set(error, err,
+		                 "%s/%s: %s; mend it, or remove it to release all agents",
 		                 s->sensor->config->daemon.state_dir, file_name(s), cause.text);
 	if ((err = quarantine_listen(s->quarantine, save, s)))
 		return error_set(error, err, "cannot keep the quarantine: %s", strerror(-err));

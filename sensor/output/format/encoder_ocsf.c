@@ -99,7 +99,8 @@ static void put_metadata(struct ocsf_writer *w, const struct output_record *reco
 	ocsf_text(w, "vendor_name", "Strayflow");
 	ocsf_text(w, "version", STRAYFLOW_VERSION);
 	json_end_object(w->json);
-	/* The first adds `device` and `actor` to every class; the second, what was done about it. */
+	/* The first adds `device` and `actor` to every class; the second, what was done about it.
+	 */
 	put_texts(w, "profiles", (const char *[]){ "host", "security_control" },
 	          record->alert && is_blocked(record->alert) ? 2 : 1);
 	if (record->alert)

@@ -73,7 +73,9 @@ ATTEMPTS = {
     "internal_services=10.1.1.1:8500": lambda c: c.http(SERVICE, "/", AGENT),
     "internal_services=10.1.1.1:443": lambda c: c.tls(("10.1.1.1", 443), "db", AGENT),
     "internal_services=[fd12::1]:514": lambda c: c.udp(("fd12::1", 514), b"x", b"", AGENT),
-    "internal_services=127.0.0.1:9": lambda c: c.connect(("127.0.0.1", 9), AGENT, outcome="refused"),
+    "internal_services=127.0.0.1:9": lambda c: c.connect(
+        ("127.0.0.1", 9), AGENT, outcome="refused"
+    ),
     "model_servers=127.0.0.1:8000": prompt,
     "resolvers=203.0.113.53:53": lambda c: c.dns("a.example", ["192.0.2.1"], AGENT, "203.0.113.53"),
     "proxies=10.1.1.2:3128": lambda c: c.http(PROXY, "http://api.openai.com/v1/models", AGENT),
@@ -194,7 +196,9 @@ def test_a_replay_cannot_block(strayflow, saved):
 
 
 @pytest.mark.parametrize("source", ["capture", "alerts"])
-def test_a_learned_file_lets_the_same_day_pass(strayflow, scratch, capture, saved, refusals, source):
+def test_a_learned_file_lets_the_same_day_pass(
+    strayflow, scratch, capture, saved, refusals, source
+):
     for declaration, attempt in reversed(ATTEMPTS.items()):
         if not declaration.startswith("resolvers"):
             attempt(capture)
