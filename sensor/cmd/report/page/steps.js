@@ -114,7 +114,7 @@ function containmentStep(facts) {
     ["Stop the agent", where],
     [
       pids.length > 0 && "A pid may have been reused since, so check its command first. ",
-      "Strayflow blocks nothing. Keep the agent's logs, and look for planted instructions in what it read ",
+      "Keep the agent's logs, and look for planted instructions in what it read ",
       facts.first ? `before ${moment(facts.first)}` : "last",
       origins.size > 0 && [", starting with ", series(origins)],
       ".",
