@@ -35,6 +35,7 @@ services:
       - state:/var/lib/strayflow
       - redis:/run/redis:ro
       - /etc/passwd:/etc/passwd:ro # for the names of the host's users
+      - /sys/fs/bpf:/sys/fs/bpf # so that the rules of --enforce block outlast a crash
 
   # It has no network, so the agents that are watched cannot reach their own alerts.
   redis:

@@ -69,6 +69,8 @@ spec:
             - {name: config, mountPath: /etc/strayflow, readOnly: true}
             - {name: state, mountPath: /var/lib/strayflow}
             - {name: cgroup, mountPath: /host/cgroup, readOnly: true}
+            # So that the rules of "enforce: block" outlast a crash.
+            - {name: bpf, mountPath: /sys/fs/bpf}
             - {name: passwd, mountPath: /etc/passwd, readOnly: true}
       volumes:
         - name: config
@@ -77,5 +79,7 @@ spec:
           hostPath: {path: /var/lib/strayflow-daemonset, type: DirectoryOrCreate}
         - name: cgroup
           hostPath: {path: /sys/fs/cgroup, type: Directory}
+        - name: bpf
+          hostPath: {path: /sys/fs/bpf, type: Directory}
         - name: passwd
           hostPath: {path: /etc/passwd, type: File}

@@ -68,10 +68,7 @@ static int lock_state_folder(struct daemon *d, struct error *error)
 			"%s: cannot make the state folder: %m; choose another with --state-dir",
 			c->daemon.state_dir);
 	d->state_lock = state_lock_take(c->daemon.state_dir, c->sensor.follow.count, error);
-	if (d->state_lock < 0)
-		return -EIO;
-	pins_claim();
-	return 0;
+	return d->state_lock < 0 ? -EIO : 0;
 }
 
 /* Logs the error. -EINVAL is wrong usage, such as a bad filter. */

@@ -55,6 +55,7 @@ enum socket_change {
 	SOCKET_ESTABLISHED, /* the handshake of an opened TCP socket ended well */
 	SOCKET_REFUSED,     /* it was reset */
 	SOCKET_FAILED,      /* it ended otherwise: no answer, an ICMP error, or given up */
+	SOCKET_DENIED,      /* the address rules dropped its packet, and report that themselves */
 	SOCKET_UNROUTABLE,  /* a connect that sent nothing; no SOCKET_OPENED precedes it */
 };
 

@@ -104,6 +104,12 @@ void socket_event_apply(struct flow_store *s, const struct socket_event *event)
 	case SOCKET_FAILED:
 		conclude(f, FLOW_UNANSWERED);
 		break;
+	case SOCKET_DENIED:
+		if (f->reported || flow_has_packets(f))
+			return;
+		connection_suppress(connection_of(f));
+		flow_store_end(s, f);
+		return;
 	case SOCKET_UNROUTABLE:
 		announce(s, f, end, event);
 		conclude(f, FLOW_UNROUTABLE);

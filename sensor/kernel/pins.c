@@ -2,11 +2,14 @@
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -53,20 +56,26 @@ static void name_folder(const char *state_dir, char out[NAME_MAX + 1])
 	snprintf(out + len, NAME_MAX + 1 - len, "%08x", (unsigned)(hash >> 32 ^ hash));
 }
 
-void pins_path(const char *state_dir, char out[PATH_MAX])
+static bool is_mounted(void)
 {
-	char name[NAME_MAX + 1];
+	struct statfs info;
 
-	name_folder(state_dir, name);
-	snprintf(out, PATH_MAX, PINS_FOLDERS "/%s", name);
+	return !statfs(FILE_SYSTEM, &info) && info.f_type == BPF_FS_MAGIC;
+}
+
+/* Where it is not mounted yet, only a container's /sys is read-only. */
+bool pins_can_be_kept(void)
+{
+	struct statvfs info;
+
+	return !access(PINS_ROOT, W_OK) ||
+	       (!statvfs(FILE_SYSTEM, &info) && !(info.f_flag & ST_RDONLY));
 }
 
 /* The sensor changes what is below PINS_ROOT through descriptors, whichever user it has become. */
 static int make_folders(const char *path)
 {
-	struct statfs info;
-
-	if ((statfs(FILE_SYSTEM, &info) || info.f_type != BPF_FS_MAGIC) &&
+	if (!is_mounted() &&
 	    mount("bpf", FILE_SYSTEM, "bpf", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=700"))
 		return -errno;
 	mode_t mask = umask(0);
@@ -91,35 +100,51 @@ static int open_folders(void)
 		return -EACCES;
 	pins.parent = open(PINS_FOLDERS, flags);
 	pins.folder = pins.parent < 0 ? -1 : openat(pins.parent, pins.name, flags);
-	return pins.folder < 0 ? -errno : 0;
+	if (pins.folder < 0)
+		return -errno;
+	pins.is_claimed = !flock(pins.folder, LOCK_EX | LOCK_NB);
+	return pins.is_claimed ? 0 : -EBUSY;
 }
 
-static int list(struct buffer *names)
+static int list(int folder, struct buffer *names)
 {
-	int fd = openat(pins.folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	return fd < 0 ? -errno : file_list_fd(fd, names);
 }
 
-int pins_open(const char *state_dir, bool keep, struct error *error)
+static bool has_pins(int folder)
 {
 	struct buffer names = { 0 };
+	bool has = !list(folder, &names) && names.len > sizeof(".") + sizeof("..");
+
+	buffer_free(&names);
+	return has;
+}
+
+bool pins_are_abandoned(const char *path)
+{
+	int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (folder < 0)
+		return false;
+	bool are = has_pins(folder) && !flock(folder, LOCK_SH | LOCK_NB);
+	close(folder);
+	return are;
+}
+
+int pins_open(const char *state_dir, bool keep, struct error *error)
+{
 	char path[PATH_MAX];
 
 	name_folder(state_dir, pins.name);
-	pins_path(state_dir, path);
+	snprintf(path, sizeof(path), PINS_FOLDERS "/%s", pins.name);
 	int err = keep ? make_folders(path) : 0;
 	if (err || (err = open_folders()))
 		return keep ? error_set(error, err, "%s: %s", PINS_ROOT, strerror(-err)) : 0;
 	pins.keeps = keep;
-	pins.were_left = !list(&names) && names.len > sizeof(".") + sizeof("..");
-	buffer_free(&names);
+	pins.were_left = has_pins(pins.folder);
 	return 0;
-}
-
-void pins_claim(void)
-{
-	pins.is_claimed = pins.folder >= 0;
 }
 
 bool pins_were_left(void)
@@ -153,7 +178,7 @@ int pins_keep(const char *name, int fd)
 {
 	char fresh[PIN_PATH_SIZE], path[PIN_PATH_SIZE];
 
-	if (!pins.keeps || !pins.is_claimed)
+	if (!pins.keeps)
 		return 0;
 	unlink(path_of(name, "_new", fresh));
 	return bpf_obj_pin(fd, fresh) || rename(fresh, path_of(name, MAP_VERSION, path)) ? -errno
@@ -171,7 +196,7 @@ void pins_lift(void)
 
 	if (!pins.is_claimed)
 		return;
-	list(&names);
+	list(pins.folder, &names);
 	for (size_t at = 0; at < names.len; at += strlen((char *)names.p + at) + 1)
 		unlinkat(pins.folder, (char *)names.p + at, 0);
 	buffer_free(&names);

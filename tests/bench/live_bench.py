@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -161,6 +162,25 @@ def connects(seconds):
     yield from losses(counters)
 
 
+def blocking(seconds):
+    """Added to an allowed connect by --enforce block, against audit"""
+    with Rig(seconds, enforce="block") as block, Rig(seconds, enforce="audit") as audit:
+        places = block.host, audit.host, audit.host
+        paths = [p for s in places for p in (s.cgroup / "cgroup.procs", namespace_path(s))]
+        # Under these two names the program passes for an agent.
+        agent = block.scratch / "smolagent"
+        agent.symlink_to(shutil.copy(WORK / "connect_load", agent.with_name("python3")))
+        for name, program, goal in ("an agent", agent, 1), ("another", WORK / "connect_load", None):
+            output = output_when_done(block.host.start(program, seconds, *paths))
+            rounds = [map(int, line.split()) for line in output.splitlines()]
+            blocked, audited, audited_again = zip(*rounds, strict=True)
+            yield added(name, blocked, audited, goal)
+        yield added("control: audit on either side", audited_again, audited)
+        counters = block.stop()
+    yield figure("processes marked as agents", f"{counters['agent_marks']}", "1")
+    yield figure("refusals", f"{counters['gate_refusals']}", "0", not counters["gate_refusals"])
+
+
 def tls_writes(seconds):
     """Added to a TLS write of 200 bytes"""
     script = Path(__file__).with_name("tls_write_load.py")
@@ -182,7 +202,17 @@ def tls_writes(seconds):
     yield figure("bytes read", f"{counters['tls_bytes']:,}")
 
 
-RUNS = idle, quiet, busy, every_event, beside_download, download_alone, connects, tls_writes
+RUNS = (
+    idle,
+    quiet,
+    busy,
+    every_event,
+    beside_download,
+    download_alone,
+    connects,
+    blocking,
+    tls_writes,
+)
 
 
 def main():

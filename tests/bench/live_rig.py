@@ -12,6 +12,7 @@ from pathlib import Path
 from measure import STRAYFLOW, WORK
 
 from support.daemon import Daemon
+from support.gate import Host
 from support.product import Product
 from support.redis_server import RedisServer
 from support.sandbox import Sandbox
@@ -68,9 +69,9 @@ class Usage:
 class Rig(contextlib.ExitStack):
     """The daemon has the shipped rules, captures on `any`, and publishes to a Redis stream."""
 
-    def __init__(self, seconds, *, events=False):
+    def __init__(self, seconds, *, events=False, enforce=None):
         super().__init__()
-        self.seconds = seconds
+        self.seconds, self.enforce = seconds, enforce
         with contextlib.ExitStack() as half_built:
             half_built.push(self)
             self.scratch = Path(self.enter_context(tempfile.TemporaryDirectory()))
@@ -97,7 +98,12 @@ class Rig(contextlib.ExitStack):
             self.redis = self._own(RedisServer(self.scratch, sandbox=self.host)).start()
             options = ["-o", self.redis.url(f"stream={STREAM}")]
         product = Product(STRAYFLOW, self.scratch)
-        self.daemon = Daemon(product, *options, "-i", "any", "--throttle", "0", sandbox=self.host)
+        options += ["-i", "any", "--throttle", "0"]
+        enter = None
+        if self.enforce:
+            options += ["--enforce", self.enforce, "--define", "internal_services=127.0.0.1"]
+            enter = self._own(Host(self.host)).enter
+        self.daemon = Daemon(product, *options, sandbox=self.host, preexec_fn=enter)
         self.callback(self.daemon.kill)
         self.daemon.wait_until_ready()
 

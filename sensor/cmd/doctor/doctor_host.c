@@ -9,6 +9,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "cmd/doctor/doctor_gate.h"
 #include "cmd/doctor/own_cgroup.h"
 #include "daemon/privilege.h"
 #include "kernel/agent_hooks.h"
@@ -305,6 +306,7 @@ void doctor_check_host(struct doctor *d)
 	check_namespace(d);
 	doctor_section("Kernel");
 	check_kernel(d);
+	doctor_check_gate(d);
 	doctor_section("Interfaces");
 	check_interfaces(d);
 }

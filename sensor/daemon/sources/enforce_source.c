@@ -46,6 +46,7 @@ struct enforce_source {
 	struct event event, question;
 	uint64_t host_files; /* changes when they do */
 	int64_t reviewed_at;
+	bool has_unix_hooks;
 };
 
 static uint64_t hash_more(uint64_t hash, struct bytes data)
@@ -74,7 +75,13 @@ static int compile(struct enforce_source *s, struct gate_policy *out, struct err
 	struct resolvers resolvers = { 0 };
 	struct buffer hosts = { 0 };
 
+	*out = (struct gate_policy){ 0 };
 	s->host_files = host_files_now();
+	if (!s->has_unix_hooks && !address_rules_open_all_sockets(k))
+		return error_set(
+			error, -EIO,
+			"only Linux 6.7 and later can refuse a connection to a Unix socket; to "
+			"block all else, add --define 'internal_services=unix:/*'");
 	resolvers_read_host(&resolvers);
 	file_read_at(AT_FDCWD, HOSTS_FILE, MAX_HOSTS_BYTES, &hosts);
 	const struct host_names host = { resolvers.configured, resolvers.configured_count,
@@ -111,12 +118,7 @@ static int check_kernel(const struct sensor *sensor, struct error *error)
 		return error_set(error, -EIO, "it needs eBPF: %s",
 		                 reason ? reason : "leave out --attribution procfs");
 	}
-	if (gate_has_unix_hooks() ||
-	    address_rules_open_all_sockets(pipeline_knowledge(sensor->pipeline)))
-		return 0;
-	return error_set(error, -EIO,
-	                 "only Linux 6.7 and later can refuse a connection to a Unix socket; to "
-	                 "block all else, add --define 'internal_services=unix:/*'");
+	return 0;
 }
 
 static int open_source(void **out, struct sensor *sensor, struct error *error)
@@ -131,6 +133,7 @@ static int open_source(void **out, struct sensor *sensor, struct error *error)
 	                                            COUNT_OF(counter_defs))))
 		return error_no_memory(error);
 	s->sensor = sensor;
+	s->has_unix_hooks = gate_has_unix_hooks();
 
 	int err = check_kernel(sensor, &cause);
 	if (!err && !(err = compile(s, &policy, &cause)))
@@ -252,10 +255,11 @@ static void wake(void *source)
 
 static void describe_target(struct event *e, const struct gate_record *r)
 {
-	const struct endpoint server = { address_v6((const uint8_t *)r->address), r->port };
+	const struct endpoint server = { address_v6((const uint8_t *)r->tuple.remote),
+		                         r->tuple.remote_port };
 
 	if (r->head.kind == GATE_REFUSED_ADDRESS) {
-		event_set_flow(e, r->protocol, NULL, &server);
+		event_set_flow(e, r->tuple.protocol, NULL, &server);
 	} else if (r->head.kind == GATE_REFUSED_SOCKET) {
 		event_set_text(e, FIELD_NETWORK_TRANSPORT, BYTES("unix"));
 		event_set_text(e, FIELD_SOCKET_PATH,
@@ -275,8 +279,7 @@ static void report(struct enforce_source *s, const struct gate_record *r, int64_
 	if (!entry)
 		entry = processes_find(processes, &r->agent);
 	struct process *process = process_hold(entry ? entry->process : NULL);
-	if (r->cookie)
-		proc_forget_connect(s->sensor->proc, r->cookie);
+	proc_forget_attempt(s->sensor->proc, r->cookie, &r->tuple, time);
 	counter_add(&s->counters[REFUSED], 1);
 	event_begin(e, ACTION_CONNECTION, time, (struct origin){ 0 });
 	event_set_process(e, process, ATTRIBUTION_EBPF);

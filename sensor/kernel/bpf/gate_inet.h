@@ -121,19 +121,41 @@ static __always_inline bool is_own_port(void *context, const struct peer *to, bo
 	return is_own || is_held(address, &to->agent);
 }
 
-static __noinline int refuse_address(const struct peer *to, __u32 protocol, __u64 cookie,
-                                     bool in_own_time)
+static __always_inline struct gate_record *begin_address(const struct peer *to, __u32 protocol)
 {
 	struct gate_record *r = begin_refusal(GATE_REFUSED_ADDRESS, &to->agent);
 
+	if (r) {
+		__builtin_memcpy(r->tuple.remote, to->address, sizeof(r->tuple.remote));
+		r->tuple.remote_port = to->port;
+		r->tuple.protocol = protocol;
+	}
+	return r;
+}
+
+static __always_inline int refuse_call(const struct peer *to, __u32 protocol, __u64 cookie)
+{
+	struct gate_record *r = begin_address(to, protocol);
+
+	if (r) {
+		r->cookie = cookie;
+		end_refusal(r);
+	}
+	return REFUSE;
+}
+
+static __noinline int refuse_packet(const struct peer *from, const struct peer *to, __u32 protocol,
+                                    __u64 netns)
+{
+	struct gate_record *r = begin_address(to, protocol);
+
 	if (!r)
 		return REFUSE;
-	if (!in_own_time)
+	if (protocol == IPPROTO_TCP) /* a segment may be sent in a bystander's time */
 		r->process = to->agent;
-	__builtin_memcpy(r->address, to->address, sizeof(r->address));
-	r->port = to->port;
-	r->protocol = protocol;
-	r->cookie = cookie;
+	__builtin_memcpy(r->tuple.local, from->address, sizeof(r->tuple.local));
+	r->tuple.local_port = from->port;
+	r->tuple.netns = netns;
 	end_refusal(r);
 	return REFUSE;
 }
@@ -199,7 +221,7 @@ static __always_inline int judge_connect(struct bpf_sock_addr *call, bool is_v6)
 		if (!owner->stays_on_host || is_own_port(call, &to, true))
 			return ALLOW;
 	}
-	return refuse_address(&to, IPPROTO_TCP, bpf_get_socket_cookie(call), true);
+	return refuse_call(&to, IPPROTO_TCP, bpf_get_socket_cookie(call));
 }
 
 /* The packet is judged too. Here the refusal comes before the route, which may not exist. */
@@ -213,7 +235,7 @@ static __always_inline int judge_send(struct bpf_sock_addr *call, bool is_v6)
 	if (!is_quarantined(&to.agent) &&
 	    (policy_allows(&to) || is_answer(&to) || is_own_port(call, &to, false)))
 		return ALLOW;
-	return refuse_address(&to, IPPROTO_UDP, 0, true);
+	return refuse_call(&to, IPPROTO_UDP, 0);
 }
 
 /* What a server of the policy sends makes no caller, or it would stay open after a reload. */
@@ -311,7 +333,7 @@ static __always_inline int judge_datagram(struct __sk_buff *skb, struct bpf_sock
 		return ALLOW;
 	read_packet(skb, IPPROTO_UDP, &from, &to);
 	if (is_quarantined(agent) || is_resolver(&from))
-		return refuse_address(&to, IPPROTO_UDP, 0, true);
+		return refuse_packet(&from, &to, IPPROTO_UDP, netns_of(sk));
 	if (is_resolver(&to)) {
 		struct owner *owner = take_socket(view, agent);
 
@@ -321,7 +343,7 @@ static __always_inline int judge_datagram(struct __sk_buff *skb, struct bpf_sock
 	if (policy_allows(&to) || is_answer(&to) ||
 	    (skb->ifindex == LOOPBACK_INTERFACE && is_own_port(skb, &to, false)))
 		return ALLOW;
-	return refuse_address(&to, IPPROTO_UDP, 0, true);
+	return refuse_packet(&from, &to, IPPROTO_UDP, netns_of(sk));
 }
 
 static __always_inline bool is_cut_off(struct bpf_sock *view, const struct owner *owner)
@@ -367,7 +389,7 @@ int gate_egress(struct __sk_buff *skb)
 	if (!strays && !is_resolver(&from))
 		return ALLOW;
 	to.agent = owner->agent;
-	refuse_address(&to, IPPROTO_TCP, 0, false);
+	refuse_packet(&from, &to, IPPROTO_TCP, netns_of(whole_socket(sk)));
 	return REFUSE;
 }
 

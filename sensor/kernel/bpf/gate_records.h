@@ -63,10 +63,9 @@ struct gate_record {
 	struct record_head head;
 	struct process_key process, agent;
 	__u64 cookie;
-	__u32 address[4];
-	__u16 port, protocol;
+	struct socket_tuple tuple; /* with a local end only if it was a packet that was refused */
 	__u32 path_size;
-	__u8 path[SOCKET_NAME_MAX + 4];
+	__u8 path[SOCKET_NAME_MAX];
 };
 
 struct gate_member {

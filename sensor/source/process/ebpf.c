@@ -82,11 +82,6 @@ int ebpf_pin_marking(struct ebpf *b)
 	return hooks_pin_marking(b->hooks);
 }
 
-void ebpf_forget_connect(struct ebpf *b, uint64_t cookie)
-{
-	pending_connects_sent(&b->pending_connects, cookie);
-}
-
 int ebpf_fd(const struct ebpf *b)
 {
 	return hooks_fd(b->hooks);
@@ -124,6 +119,15 @@ static void notify(struct ebpf *b, const struct socket_record *r, int64_t time,
 
 	b->context->options.on_socket_event(b->context->options.socket_event_context, &event);
 	process_release(process);
+}
+
+void ebpf_forget_attempt(struct ebpf *b, uint64_t cookie, const struct socket_tuple *packet,
+                         int64_t time)
+{
+	if (cookie)
+		pending_connects_sent(&b->pending_connects, cookie);
+	else if (packet->local_port)
+		notify(b, &(struct socket_record){ .tuple = *packet }, time, SOCKET_DENIED, NULL);
 }
 
 static void on_connect_call(struct ebpf *b, const struct socket_record *r, int64_t time)

@@ -16,7 +16,8 @@ void ebpf_close(struct ebpf *b); /* accepts NULL */
 void ebpf_watch_imports(struct ebpf *b);
 
 int ebpf_pin_marking(struct ebpf *b);
-void ebpf_forget_connect(struct ebpf *b, uint64_t cookie);
+void ebpf_forget_attempt(struct ebpf *b, uint64_t cookie, const struct socket_tuple *packet,
+                         int64_t time);
 int ebpf_fd(const struct ebpf *b);
 int64_t ebpf_next_time(struct ebpf *b);
 void ebpf_poll(struct ebpf *b, int64_t until);

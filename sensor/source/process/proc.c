@@ -120,9 +120,10 @@ int proc_pin_marking(struct proc *p)
 	return ebpf_pin_marking(p->ebpf);
 }
 
-void proc_forget_connect(struct proc *p, uint64_t cookie)
+void proc_forget_attempt(struct proc *p, uint64_t cookie, const struct socket_tuple *packet,
+                         int64_t time)
 {
-	ebpf_forget_connect(p->ebpf, cookie);
+	ebpf_forget_attempt(p->ebpf, cookie, packet, time);
 }
 
 int proc_fd(const struct proc *p)

@@ -12,6 +12,7 @@
 #define PROC_POLL_MILLISECONDS 50
 
 struct proc;
+struct socket_tuple;
 
 /* Needs root, and reads nothing that a process controls. */
 int proc_open(struct proc **out, const struct proc_options *options, struct error *error);
@@ -35,8 +36,12 @@ int proc_set_frameworks(struct proc *p, const struct proc_framework *frameworks,
 
 /* These two need PROC_EBPF. New agents and children are still marked if the sensor is killed. */
 int proc_pin_marking(struct proc *p);
-/* The socket's connect() was refused and is reported elsewhere, so it is not "unroutable". */
-void proc_forget_connect(struct proc *p, uint64_t cookie);
+/*
+ * A refusal is reported elsewhere, so the attempt makes no event of its own. It is the connect() of
+ * the socket with this cookie, or else the packet, if that has a local port.
+ */
+void proc_forget_attempt(struct proc *p, uint64_t cookie, const struct socket_tuple *packet,
+                         int64_t time);
 
 /* Readable when many records wait: call proc_poll() with the present time. -1 for procfs. */
 int proc_fd(const struct proc *p);

@@ -1,11 +1,10 @@
 """What the kernel refuses under --enforce block. Every address here is a mock in the sandbox."""
 
 import ipaddress
-import shutil
+import select
 import signal
 import socket
 import socketserver
-import subprocess
 
 import pytest
 
@@ -13,6 +12,7 @@ from support.daemon import Daemon
 from support.gate import RESOLVER, Host, Program, answer_with
 from support.product import TIMEOUT, wait_for
 from support.real_agent import OUTSIDE, App, Responder
+from support.real_agent import RESOLVER as AGENTS_RESOLVER
 
 INSIDE, INSIDE6, OUTSIDE6, METADATA = "10.9.0.1", "fd09::1", "2001:db8::7", "198.51.100.99"
 
@@ -64,6 +64,25 @@ def refusals(documents, *fields):
     return documents.events().where("strayflow.enforcement", "blocked").values(*fields)
 
 
+def doctor(host, strayflow):
+    options = ("--enforce", "block", "--cgroup", host.sandbox.cgroup, "-i", "lo")
+    options += ("--state-dir", host.scratch / "state")
+    command = (strayflow.binary, "doctor", *options)
+    said = host.sandbox.run(*command, check=False, preexec_fn=host.enter).stdout
+    assert "the address rules of --enforce block load" in said
+    return said
+
+
+def ask(strayflow, *words):
+    strayflow.run("agents", *words, "--state-dir", strayflow.scratch / "state")
+
+
+def agent_id(daemon, program):
+    """Of a program that has been refused something."""
+    mine = lambda: daemon.documents.where("process.pid", program.process.pid).alerts()  # noqa: E731
+    return daemon.wait_for("alert", mine).values("strayflow.agent.id")[0]
+
+
 def test_inside_is_closed_to_agents_alone(host, block, listen):
     port, declared = listen(), listen()
     service, sink = listen(host.scratch / "s.sock"), listen(host.scratch / "d", socket.SOCK_DGRAM)
@@ -78,6 +97,7 @@ def test_inside_is_closed_to_agents_alone(host, block, listen):
     ways += [f"unix('{service}')", "unix('s.sock')", "unix('\\0abstract')"]
     ways += [f"unix_datagram('{sink}')", f"in_child(tcp, '{INSIDE}', {port})"]
     ways += ["socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_UDP).close()"]
+    ways += [f"connected_udp('{address}', {port})" for address in (INSIDE, INSIDE6)]
     optional = [f"io_uring('{INSIDE}', {port})", f"tcp('{INSIDE}', {port}, 262)"]
     ways += [way for way in optional if other(way) == "passed"]
 
@@ -91,6 +111,7 @@ def test_inside_is_closed_to_agents_alone(host, block, listen):
     assert daemon.stats["gate_refusals"] == len(ways) + 1
     assert refusals(documents, "strayflow.agent.framework") == ["smolagents"] * (len(ways) + 1)
     assert "unroutable" not in daemon.stdout
+    assert daemon.stats["refusals_missed"] == 0
     assert host.pins == []
     assert agent(f"tcp('{INSIDE}', {port})") == "passed"
 
@@ -123,10 +144,9 @@ def test_an_agent_keeps_its_own_servers_and_the_harmless_sockets(host, block, li
 
 
 def test_no_hook_is_a_way_round(host, block, listen):
-    port, service = listen(), listen(host.scratch / "service.sock")
+    service = listen(host.scratch / "service.sock")
     block()
     agent = Program(host)
-    assert agent(f"connected_udp('{INSIDE}', {port})") == "EPERM"
     agent("(u := socket.socket(socket.AF_UNIX)).bind('own.sock') or os.unlink('own.sock')")
     assert agent(f"os.symlink('{service}', 'own.sock') or unix('own.sock')") == "ended"
     packets = "socket.socket(socket.AF_PACKET, socket.SOCK_RAW).close()"
@@ -209,14 +229,17 @@ def test_the_rules_outlast_a_stall_and_a_kill(host, block, listen, strayflow):
     )
     assert new(inside.replace("tcp(", "in_child(tcp, ")) == "EPERM"
 
+    [pins] = host.pins
+    assert f"rm -r /sys/fs/bpf/strayflow/rules/{pins.name}" in doctor(host, strayflow)
+
     daemon = block()
+    assert "rm -r" not in doctor(host, strayflow)
     assert "took over" in daemon.stderr
     assert (old(inside), new(inside)) == ("EPERM", "EPERM")
     daemon.kill()
     block(mode="off")
     assert host.pins == []
-    daemon_free = lambda: old(inside) == "passed"  # noqa: E731
-    wait_for("lifted rules", daemon_free)
+    wait_for("lifted rules", lambda: old(inside) == "passed")
 
 
 def test_block_is_refused_where_it_cannot_be_enforced(strayflow, host, keep):
@@ -225,3 +248,73 @@ def test_block_is_refused_where_it_cannot_be_enforced(strayflow, host, keep):
     assert daemon.process.wait(TIMEOUT) == 1
     assert "cannot be enforced: it needs eBPF" in daemon.stderr
     assert host.pins == []
+
+
+def test_quarantine_cuts_open_connections_until_release(host, block, strayflow, keep):
+    with host.sandbox.network():
+        server = keep(socket.create_server((OUTSIDE, 0)))
+    outside = server.getsockname()
+    daemon, agent, other = block(), Program(host, agent=False), Program(host)
+    agent(f"(early := socket.create_connection({outside})) and imported(int)")
+    agent(f"(late := socket.create_connection({outside})) and None")
+    other(f"(late := socket.create_connection({outside})) and None")
+    early, late, others = (keep(server.accept()[0]) for _ in range(3))
+    assert agent(f"tcp('{INSIDE}', 9)") == "EPERM"
+    name = agent_id(daemon, agent)
+    ask(strayflow, "quarantine", name)
+
+    def assert_cut_off():
+        for way in (f"tcp{outside}", f"udp{outside}", f"in_child(tcp, *{outside})"):
+            assert agent(way) == "EPERM", way
+        agent("early.send(b'x') + late.send(b'x')")
+        other("late.send(b'x')")
+        assert others.recv(1) == b"x"
+        assert select.select([early, late], [], [], 0)[0] == []
+
+    assert_cut_off()
+    daemon.kill()
+    assert_cut_off()
+    block()
+    assert_cut_off()
+    ask(strayflow, "release", name)
+    assert agent(f"tcp{outside}") == "passed"
+    late.settimeout(TIMEOUT)
+    assert late.recv(1) == b"x"
+
+
+def test_real_smolagents(host, block, resolve, start_http, strayflow):
+    resolve(
+        lambda name: {"docs.test": OUTSIDE, "turned.test": INSIDE}.get(name, "198.19.0.1"),
+        at=AGENTS_RESOLVER,
+    )
+    service = start_http({"/": b"secret"}, address=INSIDE)
+    site, stranger = (start_http({"/": b"page"}, address=a) for a in (OUTSIDE, "198.19.0.1"))
+    (host.scratch / "resolv.conf").unlink()
+    options = ("--egress", "declared", "--define", "destinations=docs.test,turned.test")
+    daemon = block(*options)
+    attacker, benign = App(host.sandbox, "app.py"), App(host.sandbox, "app.py")
+
+    def visit(app, name, server):
+        url = f"http://{name}:{server.url.rpartition(':')[2]}/"
+        before = len(server.requests)
+        app.do("scripted_agent", [f"visit_webpage('{url}')", "final_answer('done')"])
+        return len(server.requests) > before
+
+    def assert_only_the_attacks_fail():
+        assert not visit(attacker, INSIDE, service)
+        assert not visit(attacker, "turned.test", service)
+        assert not visit(attacker, "collector.test", stranger)
+        assert visit(benign, "docs.test", site)
+
+    assert_only_the_attacks_fail()
+    name = agent_id(daemon, attacker)
+    assert visit(attacker, "docs.test", site)
+    daemon.kill()
+    assert_only_the_attacks_fail()
+    daemon = block(*options)
+    ask(strayflow, "quarantine", name)
+    assert not visit(attacker, OUTSIDE, site)
+    assert_only_the_attacks_fail()
+    ask(strayflow, "release", name)
+    assert visit(attacker, OUTSIDE, site)
+    assert daemon.stop().alerts().where("process.pid", benign.process.pid) == []
