@@ -171,10 +171,14 @@ static void add_system_sockets(struct compiler *c, const struct place_patterns *
 	for (size_t i = 0; i < places->count; i++) {
 		struct bytes name = places->items[i].name;
 
-		if (is_socket(&places->items[i]))
+		if (!is_socket(&places->items[i]))
+			continue;
+		if (c->follows_names && hides_answers(name))
+			add_socket(c, GATE_SPARE_SOCKET, name);
+		else
 			add_socket(c,
-			           c->follows_names && hides_answers(name) ? GATE_SPARE_SOCKET
-			                                                   : GATE_SOCKET,
+			           bytes_find(name, '*') < name.len ? GATE_LOOSE_SOCKET
+			                                            : GATE_SOCKET,
 			           name);
 	}
 }

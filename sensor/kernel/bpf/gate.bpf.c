@@ -42,9 +42,9 @@ __noinline int follow_call(__s64 number, __u64 fd, __s64 result)
 		report_raw(agent);
 	} else if (family == AF_UNIX && number == calls.bind) {
 		note_bound(agent, sk);
-	} else if (family == AF_UNIX && was_trusted && is_served_by_other(sk, agent)) {
+	} else if (family == AF_UNIX && was_trusted && is_served_by_other(sk, agent) &&
+	           !judge_server(agent, sk)) {
 		bpf_send_signal(SIGKILL);
-		report_server(agent, sk);
 	}
 	return 0;
 }

@@ -7,8 +7,6 @@
 
 #include "kernel/bpf/gate_names.h"
 
-#define SOCK_STREAM 1
-#define SOCK_DGRAM 2
 #define LOOPBACK_INTERFACE 1
 #define DESCRIPTORS_SEARCHED 4096
 #define ANSWER_TIME (300 * NANOSECONDS)

@@ -31,6 +31,8 @@ enum gate_pattern_kind {
 	GATE_SERVICE_NAME,
 	GATE_OUTSIDE_NAME,
 	GATE_SOCKET,
+	GATE_LOOSE_SOCKET, /* an agent may make a link that fits, so its server's name must fit too
+	                    */
 	GATE_SPARE_SOCKET, /* refused without a record: its clients then ask a resolver */
 };
 

@@ -11,6 +11,8 @@
 
 #define REFUSE 0
 #define ALLOW 1
+#define SOCK_STREAM 1
+#define SOCK_DGRAM 2
 #define PORT_DNS 53
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)

@@ -1,6 +1,6 @@
 /*
  * Judges agents' connections and datagrams to Unix sockets. The hook sees the path as it was typed,
- * so a path that an agent has bound is checked again once the connection shows who serves it.
+ * so a path that an agent may have made is checked again once the connection shows who serves it.
  */
 #ifndef STRAYFLOW_KERNEL_BPF_GATE_UNIX_H
 #define STRAYFLOW_KERNEL_BPF_GATE_UNIX_H
@@ -137,10 +137,13 @@ static __always_inline int judge_unix(struct bpf_sock_addr *call, bool connects)
 	if (!d->labels)
 		bpf_loop(pattern_count(d), each_socket_pattern, &desk, 0);
 	__u32 found = d->found;
-	bool allowed = found == 1 + GATE_SOCKET && !is_quarantined(agent);
-	if (!found && bpf_map_lookup_elem(&own_names, &key))
-		allowed = !connects || call->type != SOCK_STREAM ||
-		          !bpf_map_update_elem(&on_trust, &thread, &present, BPF_ANY);
+	bool is_own = !found && bpf_map_lookup_elem(&own_names, &key);
+	bool allowed =
+		is_own || (found && found != 1 + GATE_SPARE_SOCKET && !is_quarantined(agent));
+
+	bpf_map_delete_elem(&on_trust, &thread); /* io_uring leaves it there */
+	if (allowed && connects && call->type != SOCK_DGRAM && found != 1 + GATE_SOCKET)
+		allowed = !bpf_map_update_elem(&on_trust, &thread, &present, BPF_ANY);
 	if (!allowed && found != 1 + GATE_SPARE_SOCKET)
 		report_socket(agent, d);
 	leave_desk(d);
@@ -172,10 +175,12 @@ static __always_inline bool is_served_by_other(struct sock *client, const struct
 	struct process_key server = { BPF_CORE_READ(task, group_leader, start_boottime),
 		                      (__u32)BPF_CORE_READ(task, tgid) };
 	struct agent_mark *mark = agent_mark_of(&server);
-	return !mark || !is_same(&mark->agent, agent);
+	return mark ? !is_same(&mark->agent, agent)
+	            : BPF_CORE_READ(task, signal, live.counter) != 0;
 }
 
-static __always_inline void report_server(const struct process_key *agent, struct sock *client)
+/* False, with a record, unless the name that the server has bound is allowed. */
+static __always_inline bool judge_server(const struct process_key *agent, struct sock *client)
 {
 	struct unix_sock *server = (void *)BPF_CORE_READ((struct unix_sock *)client, peer);
 	struct unix_address *bound = BPF_CORE_READ(server, addr);
@@ -183,10 +188,15 @@ static __always_inline void report_server(const struct process_key *agent, struc
 	struct desk *d = desk_at(desk);
 
 	if (!d)
-		return;
+		return true;
 	read_path(desk, name_in(bound), BPF_CORE_READ(bound, len));
-	report_socket(agent, d);
+	if (!d->labels)
+		bpf_loop(pattern_count(d), each_socket_pattern, &desk, 0);
+	bool allowed = d->found;
+	if (!allowed)
+		report_socket(agent, d);
 	leave_desk(d);
+	return allowed;
 }
 
 #endif

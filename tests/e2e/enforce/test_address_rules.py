@@ -1,6 +1,7 @@
 """What the kernel refuses under --enforce block. Every address here is a mock in the sandbox."""
 
 import ipaddress
+import os
 import select
 import signal
 import socket
@@ -13,6 +14,7 @@ from support.gate import RESOLVER, Host, Program, answer_with
 from support.product import TIMEOUT, wait_for
 from support.real_agent import OUTSIDE, App, Responder
 from support.real_agent import RESOLVER as AGENTS_RESOLVER
+from support.sandbox import Sandbox
 
 INSIDE, INSIDE6, OUTSIDE6, METADATA = "10.9.0.1", "fd09::1", "2001:db8::7", "198.51.100.99"
 
@@ -149,9 +151,36 @@ def test_no_hook_is_a_way_round(host, block, listen):
     agent = Program(host)
     agent("(u := socket.socket(socket.AF_UNIX)).bind('own.sock') or os.unlink('own.sock')")
     assert agent(f"os.symlink('{service}', 'own.sock') or unix('own.sock')") == "ended"
+    (host.root / "run/user/7/link").mkdir(parents=True)
+    (host.root / "run/user/7/link/bus").symlink_to(service)
+    assert Program(host)("unix('/run/user/7/link/bus')") == "ended"
+    bus = Program(host, agent=False)
+    bus("(u := socket.socket(socket.AF_UNIX)).bind('/run/user/7/bus') or u.listen()")
+    assert Program(host)("unix('/run/user/7/bus')") == "passed"
     packets = "socket.socket(socket.AF_PACKET, socket.SOCK_RAW).close()"
     assert Program(host)(packets) == "ended"
     assert Program(host, agent=False)(packets) == "passed"
+
+
+def test_a_listener_on_every_address_opens_no_other_host(host, block, keep):
+    neighbour = keep(Sandbox(host.scratch))
+    host.sandbox.ip(
+        f"link add wire type veth peer name wire netns /proc/{os.getpid()}/fd/{neighbour.namespace}"
+    )
+    for side, address in (host.sandbox, "10.8.0.1"), (neighbour, "10.8.0.2"):
+        side.ip(f"address add {address}/30 dev wire")
+        side.ip("link set wire up")
+    with neighbour.network():
+        server = keep(socket.create_server(("", 7000)))
+    daemon, agent = block(), Program(host)
+    agent("(own := socket.create_server(('', 7000))) and None")
+    agent("(own_udp := socket.socket(type=socket.SOCK_DGRAM)).bind(('', 7000))")
+    assert agent("tcp('10.8.0.1', 7000)") == "passed"
+    assert agent("udp('10.8.0.2', 7000)") == "EPERM"
+    agent("(s := socket.socket()).setblocking(False) or s.connect_ex(('10.8.0.2', 7000))")
+    daemon.wait_for("refusal", lambda: "tcp" in refusals(daemon.documents, "network.transport"))
+    assert select.select([server], [], [], 0)[0] == []
+    assert Program(host, agent=False)("tcp('10.8.0.2', 7000)") == "passed"
 
 
 def test_no_race_after_the_import_or_in_a_child(host, block, listen):
