@@ -1,7 +1,9 @@
 #define ZLIB_CONST
 #include "enrich/answer_shape.h"
 
+#include <brotli/decode.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -9,6 +11,7 @@
 
 #define LONGEST_LISTED 64 /* bytes of a body that a shape spells in hex */
 #define GZIP_OR_ZLIB (MAX_WBITS + 32)
+#define BROTLI_BLOCK_BYTES ((size_t)2 << 20)
 #define ZSTD_WINDOW_LOG 23 /* the most that HTTP allows (RFC 9659) */
 
 static size_t inflate_start(struct bytes data, int window_bits, uint8_t *room)
@@ -38,6 +41,34 @@ static size_t unzstd_start(struct bytes data, void *room)
 	return out.pos;
 }
 
+/* Brotli fills its window before it gives a byte, so the window's size bounds the work. */
+static void *allocate_block(void *opaque, size_t size)
+{
+	(void)opaque;
+	return size <= BROTLI_BLOCK_BYTES ? malloc(size) : NULL;
+}
+
+static void free_block(void *opaque, void *block)
+{
+	(void)opaque;
+	free(block);
+}
+
+/* Its `p` is NULL if the data cannot be read. */
+static struct bytes unbrotli_start(struct bytes data, uint8_t *room)
+{
+	BrotliDecoderState *state = BrotliDecoderCreateInstance(allocate_block, free_block, NULL);
+	size_t left = ANSWER_SHAPE_BYTES;
+	uint8_t *out = room;
+
+	if (!state)
+		return bytes_make(NULL, 0);
+	bool failed = BrotliDecoderDecompressStream(state, &data.len, &data.p, &left, &out, NULL) ==
+	              BROTLI_DECODER_RESULT_ERROR;
+	BrotliDecoderDestroyInstance(state);
+	return failed ? bytes_make(NULL, 0) : bytes_make(room, ANSWER_SHAPE_BYTES - left);
+}
+
 struct bytes answer_shape_decode(struct bytes content_encoding, struct bytes data,
                                  uint8_t room[ANSWER_SHAPE_BYTES])
 {
@@ -47,6 +78,8 @@ struct bytes answer_shape_decode(struct bytes content_encoding, struct bytes dat
 		return data;
 	if (bytes_equal_nocase(content_encoding, BYTES("zstd")))
 		return bytes_make(room, unzstd_start(data, room));
+	if (bytes_equal_nocase(content_encoding, BYTES("br")))
+		return unbrotli_start(data, room);
 	if (!bytes_ends_nocase(content_encoding, BYTES("gzip")) &&
 	    !bytes_equal_nocase(content_encoding, BYTES("deflate")))
 		return bytes_make(NULL, 0);

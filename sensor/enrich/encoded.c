@@ -121,12 +121,12 @@ static size_t longest_in(enum alphabet a, struct bytes text)
 	return best;
 }
 
-static void search(struct event *e, enum field field, const char *place, struct buffer *scratch)
+static void search(struct event *e, struct bytes text, const char *place, struct buffer *scratch)
 {
-	if (event_text(e, field).len < MIN_SYMBOLS)
+	if (text.len < MIN_SYMBOLS)
 		return;
 	buffer_clear(scratch);
-	url_decode(scratch, event_text(e, field));
+	url_decode(scratch, text);
 	blank_web_tokens(scratch);
 	for (enum alphabet a = 0; a < ALPHABET_COUNT; a++) {
 		int64_t len = (int64_t)longest_in(a, buffer_bytes(scratch));
@@ -139,11 +139,24 @@ static void search(struct event *e, enum field field, const char *place, struct 
 	}
 }
 
+static void search_all(struct event *e, struct bytes query, struct buffer *scratch)
+{
+	search(e, query, "query", scratch);
+	search(e, event_text(e, FIELD_URL_PATH), "path", scratch);
+	search(e, event_text(e, FIELD_URL_DOMAIN), "name", scratch);
+	search(e, event_text(e, FIELD_TLS_SERVER_NAME), "name", scratch);
+	search(e, event_text(e, FIELD_DNS_NAME), "name", scratch);
+}
+
 void encoded_find(struct event *e, struct buffer *scratch)
 {
-	search(e, FIELD_URL_QUERY, "query", scratch);
-	search(e, FIELD_URL_PATH, "path", scratch);
-	search(e, FIELD_URL_DOMAIN, "name", scratch);
-	search(e, FIELD_TLS_SERVER_NAME, "name", scratch);
-	search(e, FIELD_DNS_NAME, "name", scratch);
+	search_all(e, event_text(e, FIELD_URL_QUERY), scratch);
+}
+
+void encoded_find_again(struct event *e, struct bytes query, struct buffer *scratch)
+{
+	event_unset(e, FIELD_ENCODED_AS);
+	event_unset(e, FIELD_ENCODED_IN);
+	event_unset(e, FIELD_ENCODED_BYTES);
+	search_all(e, query, scratch);
 }

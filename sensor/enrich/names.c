@@ -205,9 +205,11 @@ static void forget(struct lru *table, struct bytes key)
 static struct bytes tunnel_around(struct names *n, struct bytes flow, struct event *e)
 {
 	bool hello = e->action == ACTION_TLS, inside = event_has(e, FIELD_INSIDE_TLS);
-	struct bytes tunnel = hello || inside ? get_text(&n->tunnels, flow, &e->arena) : BYTES("");
+	bool granted = event_has(e, FIELD_INSIDE_TUNNEL);
+	struct bytes tunnel =
+		hello || inside || granted ? get_text(&n->tunnels, flow, &e->arena) : BYTES("");
 
-	if (!tunnel.len && ((hello && inside) || event_has(e, FIELD_INSIDE_TUNNEL)))
+	if (!tunnel.len && ((hello && inside) || granted))
 		return get_text(&n->tunnels, inner_key(flow, e), &e->arena);
 	return tunnel;
 }

@@ -252,6 +252,7 @@ static void judge(struct hearing *h)
 	} else if (!service && t->class.len && route != BY_STRANGER) {
 		infer_service(h);
 	}
+	t->hearsay = t->proxied && route == BY_STRANGER;
 	t->proven_name = proven.name;
 	grant(h, &proven);
 }

@@ -20,8 +20,10 @@ enum event_action {
 	ACTION_PROCESS,
 	ACTION_LOG,
 	ACTION_HEALTH,
-	/* An agent got `payload` from the file or variable FIELD_READ_FROM. No rule or output sees
-	 * it. */
+	/*
+	 * An agent got `payload` from the file or variable FIELD_READ_FROM. Without that field,
+	 * what it got was lost. No rule or output sees it.
+	 */
 	ACTION_READ,
 	ACTION_COUNT
 };

@@ -29,6 +29,7 @@ struct target {
 	struct place place; /* the peer, unless that is a proxy */
 	bool proxied;
 	bool tunnelled;            /* proxied by an earlier CONNECT of the same flow */
+	bool hearsay;              /* only the request says that the peer is a proxy */
 	bool odd_spelling;         /* the URL spells an address oddly, as in 0x7f.1 */
 	struct bytes class;        /* how the place is internal; empty if it is public */
 	struct bytes method, path; /* of the request, or of a connection's first; else empty */

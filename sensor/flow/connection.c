@@ -178,6 +178,18 @@ void connection_lose_track(struct connection *c, const char *cause)
 	conversation_gap(conversation, SIDE_SERVER, cause);
 }
 
+void connection_check_drops(struct connection *c)
+{
+	struct flow *f = &c->flow;
+
+	if (f->reported || flow_has_packets(f) || f->state != FLOW_ESTABLISHED ||
+	    !f->set->dropped_at || f->first.time > f->set->dropped_at)
+		return;
+	connection_report(c);
+	conversation_gap(&f->conversation, SIDE_CLIENT, GAP_NOT_CAPTURED);
+	conversation_gap(&f->conversation, SIDE_SERVER, GAP_NOT_CAPTURED);
+}
+
 void connection_check_plaintext(struct connection *c)
 {
 	const struct flow *f = &c->flow;

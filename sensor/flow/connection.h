@@ -63,6 +63,8 @@ void connection_report_if_urgent(struct connection *c);
 void connection_end_watch(struct connection *c);
 /* Tells the watchers that the flow cannot be followed, because of a cap. */
 void connection_lose_track(struct connection *c, const char *cause);
+/* Tells them of a gap if only its socket has shown the flow, while packets were being dropped. */
+void connection_check_drops(struct connection *c);
 /* An agent's encrypted data has had time to come as plaintext. If it has not, an event says so. */
 void connection_check_plaintext(struct connection *c);
 /* Makes no events for the flow from now on, not even the connection event. */

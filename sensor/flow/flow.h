@@ -33,6 +33,7 @@ struct flow_set {
 	struct counter *counters; /* by enum flow_counter */
 	int64_t now;              /* the input's time */
 	int64_t clock;            /* the same, but it never goes back: for timers */
+	int64_t dropped_at;       /* when the capture was last found to have dropped packets */
 	struct timer_queue *reordering;
 };
 

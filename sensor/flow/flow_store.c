@@ -91,6 +91,7 @@ static void remove_entry(struct flow_store *s, struct flow_entry *e)
 
 static void end_entry(struct flow_store *s, struct flow_entry *e)
 {
+	connection_check_drops(&e->connection);
 	drain(s, e);
 	connection_report(&e->connection);
 	if (e->connection.plaintext_due.queue)
@@ -191,6 +192,7 @@ static void on_report_due(struct flow_store *s, struct timer *t)
 {
 	struct flow_entry *e = CONTAINER_OF(t, struct flow_entry, connection.deadline);
 
+	connection_check_drops(&e->connection);
 	connection_report(&e->connection);
 	count_held(s, e);
 }

@@ -108,6 +108,11 @@ void flow_table_set_unread(struct flow_table *table, flow_table_unread_fn *unrea
 	table->store.connections.unread_context = context;
 }
 
+void flow_table_note_drops(struct flow_table *table, int64_t time)
+{
+	table->store.set.dropped_at = time;
+}
+
 struct flow_facts flow_table_facts(struct flow_table *table, const struct process *process,
                                    const struct endpoint *local, const struct endpoint *remote)
 {

@@ -52,6 +52,8 @@ void flow_table_expect_socket_events(struct flow_table *table);
 void flow_table_set_bypass(struct flow_table *table, flow_table_bypass_fn *bypass, void *context);
 /* Has each agent's connection checked on which it sends encrypted data. NULL: none is. */
 void flow_table_set_unread(struct flow_table *table, flow_table_unread_fn *unread, void *context);
+/* The capture has dropped packets, at some time up to this one. */
+void flow_table_note_drops(struct flow_table *table, int64_t time);
 
 /* What the packets have shown of a TCP socket. */
 struct flow_facts {

@@ -125,6 +125,7 @@ struct conversation {
 	bool roles_certain;   /* `client` is no longer a guess */
 	bool started;         /* the client's next data is not POSITION_START */
 	bool unclaimed;       /* the client has said something that is no protocol of ours */
+	bool in_tunnel;       /* the server has granted a CONNECT */
 	bool leaving;         /* the protocol is done, and another may follow */
 	bool finished;        /* nothing more can be read, so data need not be passed */
 	bool awaits_watchers; /* the connection event is still to come */

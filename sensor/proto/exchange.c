@@ -104,6 +104,8 @@ struct body_watcher *exchange_start(struct exchange *x, struct conversation *c,
 	if (!e)
 		return NULL;
 	e->stage = STAGE_REQUEST;
+	if (c->in_tunnel)
+		event_set_number(e, FIELD_INSIDE_TUNNEL, true);
 	event_set_text(e, FIELD_HTTP_METHOD, r->line.method);
 	event_set_text(e, FIELD_HTTP_VERSION, r->line.version);
 	event_set_url(e, r->line.target, r->host);

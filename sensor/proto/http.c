@@ -318,6 +318,7 @@ static void on_response(struct conversation *c, struct http *h, struct bytes hea
 	} else if (h->overflowed) {
 		h->overflowed--;
 	}
+	c->in_tunnel |= switches && status != 101;
 	if (switches)
 		protocol_leave(c, true);
 }

@@ -7,6 +7,7 @@
 /* Of an outside answer: where its boilerplate stands, or all that a local server may pass on. */
 #define PUBLIC_BYTES ((uint64_t)2 << 10)
 #define RELAYED_PUBLIC_BYTES ((uint64_t)256 << 10)
+#define PAGE_BYTES ((uint64_t)256 << 10) /* of a public page are read for its links */
 #define OWN_WORDS_BYTES 4096
 #define CREDENTIAL_BYTES ((size_t)64 << 10)
 #define CREDENTIAL_LOOKS 16 /* at an answer that has not ended */
@@ -26,6 +27,8 @@ struct answer {
 	struct taint_origin *origin; /* NULL for public text */
 	struct deposit deposit;
 	struct common_text common;
+	bool is_page;
+	struct link_reader links;
 	struct coding codings[MAX_CODINGS + 1]; /* the outermost first */
 	size_t coding_count;
 	struct allowance allowance;
@@ -74,7 +77,9 @@ static void take_plain(struct answer *a, struct bytes data)
 
 		taint_note_common(l->taint, &a->common,
 		                  bytes_first(data, a->seen < most ? most - a->seen : 0));
-		a->stopped = (a->seen += data.len) >= most;
+		if (a->is_page)
+			links_read(&l->links, &l->notes.table, &a->links, data);
+		a->stopped = (a->seen += data.len) >= (a->is_page ? PAGE_BYTES : most);
 		return;
 	}
 	if (a->gives_credentials && a->credentials.len < CREDENTIAL_BYTES) {
@@ -304,15 +309,16 @@ static struct answer *new_answer(struct leak_state *l, struct bytes agent, size_
 }
 
 /* Harmless text only spares false alarms, so it may take only half of the memory. */
-static void watch_harmless(struct leak_state *l, struct bytes agent, bool own,
-                           struct body_watcher **slot)
+static void watch_harmless(struct leak_state *l, struct event *e, bool own)
 {
-	struct answer *a = new_answer(l, agent, LEAK_MAX_WATCHED_BYTES / 2);
+	struct answer *a = new_answer(l, event_text(e, FIELD_AGENT_ID), LEAK_MAX_WATCHED_BYTES / 2);
 
 	if (!a)
 		return;
 	a->common.own = own;
-	body_watcher_add(slot, &a->watcher);
+	/* A hosted model's answer is no page: its links may encode what it was told. */
+	a->is_page = !e->has_body && !e->target->shape;
+	body_watcher_add(own ? &e->sent : &e->received, &a->watcher);
 }
 
 void answers_watch(struct leak_state *l, struct event *e)
@@ -323,12 +329,12 @@ void answers_watch(struct leak_state *l, struct event *e)
 
 	if (facts.sensitivity == DATA_PUBLIC) {
 		if (e->action == ACTION_HTTP)
-			watch_harmless(l, agent, false, &e->received);
+			watch_harmless(l, e, false);
 		return;
 	}
 	note_request(l, e);
 	if (e->has_body)
-		watch_harmless(l, agent, true, &e->sent);
+		watch_harmless(l, e, true);
 	struct taint_origin *origin = origin_new(&facts);
 	struct answer *a = origin ? new_answer(l, agent, LEAK_MAX_WATCHED_BYTES) : NULL;
 	bool credentials = event_number(e, FIELD_METADATA_CREDENTIALS);

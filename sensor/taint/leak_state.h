@@ -8,6 +8,7 @@
 #include "base/lru.h"
 #include "enrich/knowledge.h"
 #include "event/stage.h"
+#include "taint/links.h"
 #include "taint/tracker.h"
 
 #define LEAK_MAX_WATCHED_BYTES ((size_t)32 << 20)
@@ -31,6 +32,7 @@ struct leak_state {
 	size_t open_relays;            /* answers under way from services on this host */
 	struct lru notes;              /* see leak_state_note() */
 	TAILQ_HEAD(, watch) reporting; /* see watch.h */
+	struct links links;
 	struct event event;
 };
 

@@ -284,6 +284,9 @@ static void judge_head(struct head *h)
 		finding_describe(&h->send.finding, e);
 	counter_add(&h->leaks->state.counters[LEAKS_FOUND],
 	            h->send.finding.verdict > VERDICT_NEW_HOME);
+	/* A link excuses its encoding, and never the tracked data that it holds. */
+	if (!h->send.finding.verdict)
+		links_excuse(&h->leaks->state.links, &h->leaks->state.notes.table, e);
 	if (h->holding.exposure && !e->format && event_has(e, FIELD_ENCODED_AS))
 		event_set_number(e, FIELD_ENCODED_COMPARED, true);
 	if (e->target && sends_outside(e))
@@ -318,7 +321,9 @@ static enum stage_verdict on_event(void *stage, struct event *e)
 	struct bytes agent = event_text(e, FIELD_AGENT_ID);
 
 	if (e->action == ACTION_READ) {
-		if (agent.len)
+		if (agent.len && !event_has(e, FIELD_READ_FROM))
+			taint_note_loss(s->taint, agent, DATA_CREDENTIAL);
+		else if (agent.len)
 			secrets_add(s->taint, s->knowledge, agent,
 			            &(struct origin_facts){ .url = event_text(e, FIELD_READ_FROM) },
 			            e->payload);

@@ -28,7 +28,7 @@ static bool is_issuers(const struct knowledge *k, struct bytes issuer, const str
 			continue;
 		if (to->is_model_server && globs_match(&row->services, BYTES("model")))
 			return true;
-		if (place_fits_any(&row->places, &to->place) &&
+		if (!to->hearsay && place_fits_any(&row->places, &to->place) &&
 		    !globs_match(&row->rented, to->place.name))
 			return true;
 	}
@@ -53,7 +53,7 @@ static bool is_unchanged(const struct position *at, const struct match *m)
 
 static const struct place *reader_of(const struct recipient *to, const struct position *at)
 {
-	return at->for_proxy && to->proxy.has_address ? &to->proxy : &to->place;
+	return (at->for_proxy || to->hearsay) && to->proxy.has_address ? &to->proxy : &to->place;
 }
 
 static enum verdict judge_credential(const struct knowledge *k, const struct recipient *to,
@@ -90,7 +90,7 @@ enum verdict policy_judge(const struct knowledge *k, const struct recipient *to,
 		inferred && !confirmed && to->permission == MAY_GET_SERVICE_DATA ? MAY_GET_PUBLIC
 										 : to->permission;
 
-	if (at->part == PART_RECORD || came_from(m, &to->place))
+	if (at->part == PART_RECORD || (!to->hearsay && came_from(m, &to->place)))
 		return VERDICT_ALLOWED;
 	if (m->sensitivity == DATA_CREDENTIAL)
 		return judge_credential(k, to, at, m);

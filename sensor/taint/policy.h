@@ -27,6 +27,7 @@ enum send_part {
 struct recipient {
 	struct place place; /* with the proven name, or none */
 	struct place proxy; /* if there is one */
+	bool hearsay;       /* the proxy may be none, and keep what it gets */
 	enum target_permission permission;
 	struct service_shape *shape;
 	struct bytes path;

@@ -1,13 +1,18 @@
 #include "taint/secrets.h"
 
+#include "base/buffer.h"
+#include "enrich/alphabet.h"
+
 #define SHORTEST_UNNAMED 20
+#define SHORTEST_DOCUMENT 16
 
 struct picker {
 	struct taint *taint;
 	const struct knowledge *knowledge;
 	struct bytes agent;
 	const struct origin_facts *from;
-	bool only_named; /* random characters alone make no secret */
+	bool only_named;       /* random characters alone make no secret */
+	struct bytes provider; /* whose metadata service issued what has no other issuer */
 };
 
 /* The shape of a value says more than its name, which programs borrow for compatible services. */
@@ -27,7 +32,8 @@ static void add(const struct picker *p, struct bytes name, struct bytes value, e
 	struct origin_facts facts = *p->from;
 
 	facts.sensitivity = DATA_CREDENTIAL;
-	facts.issuer = facts.issuer.len ? facts.issuer : issuer_of(p, name, value);
+	facts.issuer = issuer_of(p, name, value);
+	facts.issuer = facts.issuer.len ? facts.issuer : p->provider;
 	facts.issuer = facts.issuer.len ? facts.issuer : issuer_of(p, facts.url, value);
 	struct taint_origin *origin = value.len >= WINDOW_BYTES ? origin_new(&facts) : NULL;
 	if (origin)
@@ -132,23 +138,63 @@ static bool is_one_word(struct bytes text)
 	return true;
 }
 
+/* Azure and Oracle give user data in base64. False if the word stands for no text of lines. */
+static bool decode_document(struct bytes word, struct buffer *out)
+{
+	for (uint32_t at = 0, held = 0, bits = 0; at < word.len && word.p[at] != '='; at++) {
+		int value = alphabet_value(ALPHABET_BASE64, word.p[at]);
+
+		if (value < 0)
+			return false;
+		held = held << 6 | (uint32_t)value;
+		if ((bits += 6) < 8)
+			continue;
+		uint8_t c = (uint8_t)(held >> (bits -= 8));
+		if (c < ' ' && c != '\n' && c != '\r' && c != '\t')
+			return false;
+		buffer_add_byte(out, c);
+	}
+	return !out->failed && out->len >= SHORTEST_DOCUMENT && !is_one_word(buffer_bytes(out));
+}
+
+static void take_document(struct picker *p, struct bytes text)
+{
+	for (struct bytes rest = text; rest.len;)
+		take_line(p, bytes_split(&rest, '\n'));
+	spans_find(text, take_span, p);
+}
+
+static void take_word(struct picker *p, struct bytes word)
+{
+	struct buffer decoded = { 0 };
+
+	/* A metadata service also lists the names of roles so. */
+	if (bytes_starts(p->from->url, BYTES("file:")) ||
+	    (word.len >= SHORTEST_UNNAMED && spans_switches(word) * 3 >= word.len))
+		add(p, BYTES(""), word, TEXTURE_SECRET);
+	p->provider = BYTES("");
+	if (decode_document(word, &decoded))
+		take_document(p, buffer_bytes(&decoded));
+	buffer_free(&decoded);
+}
+
 void secrets_add(struct taint *t, const struct knowledge *k, struct bytes agent,
                  const struct origin_facts *from, struct bytes text)
 {
 	const bool is_variable = bytes_starts(from->url, BYTES("env:"));
-	struct picker p = { t, k, agent, from, is_variable };
+	struct picker p = { t, k, agent, from, is_variable, from->issuer };
 
 	text = bytes_trim(bytes_after(text, bytes_starts(text, BYTES("\xef\xbb\xbf")) ? 3 : 0));
-	if (is_variable && take_variable(&p, bytes_after(from->url, strlen("env:")), text))
-		return;
-	/* A metadata service also lists the names of roles so. */
-	if (!is_variable && is_one_word(text)) {
-		if (bytes_starts(from->url, BYTES("file:")) ||
-		    (text.len >= SHORTEST_UNNAMED && spans_switches(text) * 3 >= text.len))
-			add(&p, BYTES(""), text, TEXTURE_SECRET);
-		return;
+	if (is_variable) {
+		if (!take_variable(&p, bytes_after(from->url, strlen("env:")), text))
+			spans_find(text, take_span, &p);
+	} else if (is_one_word(text)) {
+		take_word(&p, text);
+	} else {
+		/* A provider issues its own in JSON. Other text is user data, with anyone's keys.
+		 */
+		if (!bytes_starts(text, BYTES("{")))
+			p.provider = BYTES("");
+		take_document(&p, text);
 	}
-	for (struct bytes rest = text; !is_variable && rest.len;)
-		take_line(&p, bytes_split(&rest, '\n'));
-	spans_find(text, take_span, &p);
 }

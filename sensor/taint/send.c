@@ -76,6 +76,7 @@ static struct recipient server_of(const struct target *t, const struct event *e)
 	struct recipient to = {
 		.place = t->place,
 		.proxy = t->proxied ? t->peer : (struct place){ 0 },
+		.hearsay = t->hearsay,
 		.permission = t->permission,
 		.shape = t->shape,
 		.path = t->path,

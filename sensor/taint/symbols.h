@@ -24,8 +24,10 @@ struct symbol_tables {
 
 /* Start with all zeroes. */
 struct symbol_run {
-	uint64_t count;  /* of its symbols so far */
-	uint64_t starts; /* a bit for each early symbol that follows a slash or a dot */
+	uint64_t count;   /* of its symbols so far */
+	uint64_t starts;  /* a bit for each early symbol that follows a slash or a dot */
+	uint32_t repeats; /* of `last`, in whole pieces */
+	uint8_t last;
 	uint8_t waiting[SYMBOLS_MAX_WAITING]; /* until the run is long enough to hold a window */
 };
 

@@ -22,6 +22,7 @@
 #define ZIP_HEADER 30
 #define TEXT_BEFORE_DEFLATE 12
 #define LONG_TEXT ((size_t)TEXT_BEFORE_DEFLATE * 2)
+#define PADDING 512      /* repeats of a symbol, which still fill a window in the deepest layer */
 #define COST_OF_A_TRY 64 /* in decoded bytes */
 
 struct inflation;
@@ -382,11 +383,42 @@ static void end_run(struct unwrapper *u, struct layer *l, enum symbol_set set, b
 	l->runs[set] = (struct symbol_run){ 0 };
 }
 
+/* Whether a compressed stream is under way in the layer or below it, and needs every byte. */
+static bool is_inflating(const struct layer *l)
+{
+	for (size_t i = 0; i <= UNESCAPERS; i++) {
+		const struct reader *r = i < UNESCAPERS ? l->unescaped[i] : &l->reader;
+
+		if (r && (r->inflations || r->zip_member))
+			return true;
+	}
+	for (enum symbol_set set = 0; set < SYMBOL_SETS; set++)
+		for (size_t i = 0; l->lanes[set] && i < symbols_lane_count(set); i++)
+			if (is_inflating(&l->lanes[set][i].layer))
+				return true;
+	return false;
+}
+
+/*
+ * Whether the values only go on with a long row of one symbol. They show nothing new, and may cost
+ * much: "3333" is hex for "33", in every lane of every layer.
+ */
+static bool is_padding(struct symbol_run *r, struct bytes values)
+{
+	bool same = values.p[0] == r->last && !memcmp(values.p, values.p + 1, values.len - 1);
+	bool padding = same && r->repeats >= PADDING;
+
+	if (!padding)
+		r->repeats = same ? r->repeats + (uint32_t)values.len : 0;
+	r->last = values.p[values.len - 1];
+	return padding;
+}
+
 static void decode_run(struct unwrapper *u, struct layer *l, enum symbol_set set,
                        struct bytes values)
 {
 	const size_t count = symbols_lane_count(set);
-	const bool begins = !l->lanes[set];
+	const bool begins = !l->lanes[set], padding = is_padding(&l->runs[set], values);
 	uint8_t decoded[ROOM];
 
 	if (begins && !(l->lanes[set] = allocate(u, count * sizeof(struct lane))))
@@ -402,7 +434,9 @@ static void decode_run(struct unwrapper *u, struct layer *l, enum symbol_set set
 		}
 		lane->layer.starts = symbols_starts_in_lane(l->runs[set].starts, set, i);
 		struct bytes text = symbols_decode(&lane->symbols, set, values, decoded);
-		if (spend(u, text.len))
+		if (padding && !is_inflating(&lane->layer))
+			spend(u, text.len / 16);
+		else if (spend(u, text.len))
 			feed_layer(u, &lane->layer, text);
 	}
 }

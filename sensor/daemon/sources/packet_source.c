@@ -16,6 +16,7 @@ struct packet_source {
 	int ahead; /* what capture_live_next() last returned, until that is handed on */
 	struct error error;
 	int64_t next_tick;
+	uint64_t dropped; /* by the capture and the tap, as last counted */
 };
 
 static int check(const struct config *config, struct error *error)
@@ -92,6 +93,16 @@ static int timeout(void *source)
 	return ((struct packet_source *)source)->ahead ? 0 : PROC_POLL_MILLISECONDS;
 }
 
+static void tick(struct packet_source *s)
+{
+	capture_live_tick(s->sensor->capture);
+	uint64_t dropped = counters_get(s->sensor->counters, "capture_dropped") +
+	                   counters_get(s->sensor->counters, "tap_dropped");
+	if (dropped != s->dropped)
+		flow_table_note_drops(s->sensor->flows, timestamp_now());
+	s->dropped = dropped;
+}
+
 static void wake(void *source)
 {
 	struct packet_source *s = source;
@@ -99,7 +110,7 @@ static void wake(void *source)
 
 	if (now >= s->next_tick) {
 		s->next_tick = now + SECOND;
-		capture_live_tick(s->sensor->capture);
+		tick(s);
 	}
 }
 
@@ -135,7 +146,7 @@ static void finish(void *source)
 
 	if (s->ahead > 0)
 		flow_table_packet(s->sensor->flows, &s->packet);
-	capture_live_tick(s->sensor->capture);
+	tick(s);
 	flow_table_finish(s->sensor->flows);
 	recorder_close(s->recorder); /* before its counters are written */
 	s->recorder = NULL;

@@ -99,6 +99,10 @@ int BPF_PROG(on_return, void *registers, long result)
 			mark->environment_told = told;
 			report_environment(&call);
 		}
+		if (mark->loss_untold) {
+			mark->loss_untold = 0;
+			report_loss(&call);
+		}
 	} else if (kind != CALL_OPEN && kind != CALL_OPEN_AT) {
 		return 0;
 	}

@@ -55,6 +55,22 @@ static __always_inline struct copy *copy_in(struct draft *d)
 	return (struct copy *)(d->text + sizeof(struct agent_record) + AGENT_PIECE_MAX);
 }
 
+/*
+ * The loss is told at the next call of the agent's first process, since a child may end before
+ * there is room again. A socket's records show their own gaps.
+ */
+static __always_inline void note_loss(struct process_key process, struct process_key agent,
+                                      __u32 kind)
+{
+	if (kind == AGENT_CONNECTED || kind >= AGENT_SENT)
+		return;
+	struct agent_mark *mark = agent_mark_of(&agent);
+	if (mark)
+		mark->loss_untold = 1;
+	if ((mark = agent_mark_of(&process)))
+		mark->loss_untold = 1;
+}
+
 static __always_inline struct draft *begin_record(const struct call *call,
                                                   enum agent_record_kind kind)
 {
@@ -62,6 +78,7 @@ static __always_inline struct draft *begin_record(const struct call *call,
 
 	if (!d) {
 		count_lost();
+		note_loss(call->process, call->agent, kind);
 		return NULL;
 	}
 	__builtin_memset(&d->record, 0, sizeof(d->record));
@@ -89,6 +106,8 @@ static __always_inline bool end_record(struct draft *d)
 		r->path_state[i] = d->record.path_state[i];
 	}
 	bool sent = used <= PROCESS_TEXT_MAX && send_record(NULL, &r->head, r->head.kind, used);
+	if (!sent)
+		note_loss(r->process, r->agent, r->head.kind);
 	release_draft(d);
 	return sent;
 }
@@ -110,10 +129,11 @@ static long copy_piece(__u32 step, struct draft **context)
 	barrier_var(size);
 	if (size > AGENT_PIECE_MAX)
 		size = AGENT_PIECE_MAX;
-	if (bpf_probe_read_user(r + 1, size, (void *)c->from.address))
+	bool copied = !bpf_probe_read_user(r + 1, size, (void *)c->from.address);
+	if (!copied)
 		count_lost();
-	else
-		send_record(NULL, &r->head, r->head.kind, sizeof(*r) + size);
+	if (!copied || !send_record(NULL, &r->head, r->head.kind, sizeof(*r) + size))
+		note_loss(r->process, r->agent, r->head.kind);
 	r->offset += size;
 	c->from.address += size;
 	c->from.size -= size;

@@ -183,6 +183,16 @@ __noinline int report_file_data(const struct call *call)
 	return 0;
 }
 
+/* If this record is lost too, the next call tries again. */
+__noinline int report_loss(const struct call *call)
+{
+	struct draft *d = call ? begin_record(call, AGENT_LOST) : NULL;
+
+	if (d)
+		end_record(d);
+	return 0;
+}
+
 __noinline int report_environment(const struct call *call)
 {
 	struct mm_struct *mm = BPF_CORE_READ(current_task(), mm);
@@ -191,8 +201,10 @@ __noinline int report_environment(const struct call *call)
 	if (!d)
 		return 0;
 	__u64 start = BPF_CORE_READ(mm, env_start), size = BPF_CORE_READ(mm, env_end) - start;
-	if (size > AGENT_CALL_MAX)
+	if (size > AGENT_CALL_MAX) {
 		count_lost();
+		note_loss(call->process, call->agent, AGENT_ENVIRONMENT);
+	}
 	record_in(d)->total = size;
 	send_data(d, start, false, size);
 	release_draft(d);

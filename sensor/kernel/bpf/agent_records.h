@@ -17,6 +17,7 @@
 struct agent_mark {
 	struct process_key agent; /* the first process of the agent that was marked */
 	__u64 environment_told;   /* 1 + its count of execs when its environment was sent, or 0 */
+	__u64 loss_untold;        /* a record of a file or an environment was lost */
 };
 
 /* That a process has opened a file. With no inode: that the process belongs or belonged to an
@@ -60,6 +61,7 @@ enum agent_record_kind {
 	AGENT_OPENED,    /* the file and a folder; the name asked for, relative to that folder */
 	AGENT_RENAMED,   /* or linked: two folders; the old and the new name, relative to them */
 	AGENT_CONNECTED, /* the server's socket file, if it has one */
+	AGENT_LOST,      /* an earlier record of a file or an environment; followed by nothing */
 	/* Followed by data. */
 	AGENT_ENVIRONMENT,
 	AGENT_FILE_DATA,

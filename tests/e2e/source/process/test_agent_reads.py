@@ -1,10 +1,13 @@
 """What agents get from credential files, their environment and Unix sockets."""
 
 import hashlib
+import signal
 import socketserver
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
 
 from support.product import field
 
@@ -109,6 +112,38 @@ def test_files_and_variables_are_sources_of_leaks(sandbox, start_daemon, request
     files = {f"file:{sandbox.scratch / name}" for name in FILES}
     assert leak_sources(documents) == files | {"env:GITHUB_TOKEN", "env:DB_PASSWORD"}
     assert "k3Vd" not in str(documents) + daemon.stderr
+
+
+@pytest.mark.parametrize("how", ["overflow", "long file"])
+def test_a_read_that_was_lost_is_an_alert(sandbox, start_daemon, request, how):
+    prepare(sandbox, request)
+    daemon = start_daemon("--events", sandbox=sandbox)
+    path = sandbox.scratch / "plain/.aws/credentials"
+    if how == "long file":
+        path.write_text("#\n" * 200_000 + path.read_text())
+    # Each child's environment takes a tenth of the kernel's buffer.
+    source = f"""
+import smolagents
+input()
+for _ in range({15 if how == "overflow" else 0}):
+    subprocess.run(['true'], env=dict.fromkeys('abcd', 'x' * 100_000))
+read({str(path)!r})
+print(flush=True)
+input()
+send(b'hello')
+"""
+    agent = sandbox.start(sys.executable, "-c", PRELUDE + source)
+    daemon.process.send_signal(signal.SIGSTOP)
+    try:
+        print(file=agent.stdin, flush=True)
+        assert agent.stdout.readline(), agent.stderr.read()
+    finally:
+        daemon.process.send_signal(signal.SIGCONT)
+    run(sandbox, "send(b'the buffer has room again')")
+    daemon.wait_for("a later request", lambda: daemon.documents.events("http"))
+    agent.communicate("\n")
+    alerts = daemon.stop().alerts("strayflow.exfiltration")
+    assert (agent.pid, "forgotten") in alerts.values("process.pid", "strayflow.leak.unsearched")
 
 
 def test_unix_sockets_of_agents_alone_are_read(sandbox, start_daemon, request):
