@@ -164,7 +164,10 @@ def quic_frames():
 
 
 def leaks():
-    in_target = 4
+    in_target, as_page, as_stream, as_datagram = 4, 8, 16, 32
+    link = b"?ref=" + base64.b64encode(b"newsletter-spring-campaign")
+    yield pieces((0, SECRET), (as_page, link + b" "), (in_target, link), (0, SECRET))
+    yield pieces((as_stream, SECRET), (as_stream, b"\0" + SECRET), (as_datagram, SECRET))
     for encode in base64.b64encode, base64.b32encode, bytes.hex, quote:
         yield pieces((0, SECRET), (0, encode(SECRET)), (in_target, encode(SECRET)))
     document = json.dumps({"Token": SECRET.decode(), "note": 'zoë "x"\n'}).encode()
