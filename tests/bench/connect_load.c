@@ -1,7 +1,7 @@
 /*
  * Times connect() to a listener of its own in several places, each a cgroup and a network
  * namespace. One process visits them all, so that nothing else differs between them. Each line
- * is a round: the mean nanoseconds in each place.
+ * is a round: the mean nanoseconds in each place, or the median if $MEDIAN is set.
  */
 #include <fcntl.h>
 #include <sched.h>
@@ -37,24 +37,31 @@ static void prepare(struct place *p, const char *cgroup_procs, const char *names
 	must(getsockname(p->listener, (struct sockaddr *)&p->at, &size), "getsockname");
 }
 
+static int compare(const void *a, const void *b)
+{
+	return (*(const int64_t *)a > *(const int64_t *)b) -
+	       (*(const int64_t *)a < *(const int64_t *)b);
+}
+
 static int64_t time_connects(const struct place *p, int count)
 {
 	/* Sockets left in TIME_WAIT would slow the choice of a port from round to round. */
 	static const struct linger reset = { .l_onoff = 1 };
-	int64_t total = 0;
+	int64_t total = 0, times[TIMED];
 
 	for (int i = 0; i < count; i++) {
 		int fd = new_socket();
 		int64_t start = now(CLOCK_MONOTONIC);
 
 		must(connect(fd, (const struct sockaddr *)&p->at, sizeof(p->at)), "connect");
-		total += now(CLOCK_MONOTONIC) - start;
+		total += times[i] = now(CLOCK_MONOTONIC) - start;
 		int accepted = must(accept(p->listener, NULL, NULL), "accept");
 		must(setsockopt(fd, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset)), "SO_LINGER");
 		close(fd);
 		close(accepted);
 	}
-	return total / count;
+	qsort(times, (size_t)count, sizeof(*times), compare);
+	return getenv("MEDIAN") ? times[count / 2] : total / count;
 }
 
 int main(int argc, char **argv)

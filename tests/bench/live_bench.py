@@ -171,7 +171,9 @@ def blocking(seconds):
         agent = block.scratch / "smolagent"
         agent.symlink_to(shutil.copy(WORK / "connect_load", agent.with_name("python3")))
         for name, program, goal in ("an agent", agent, 1), ("another", WORK / "connect_load", None):
-            output = output_when_done(block.host.start(program, seconds, *paths))
+            output = output_when_done(
+                block.host.start(program, seconds, *paths, env={"MEDIAN": "1"})
+            )
             rounds = [map(int, line.split()) for line in output.splitlines()]
             blocked, audited, audited_again = zip(*rounds, strict=True)
             yield added(name, blocked, audited, goal)

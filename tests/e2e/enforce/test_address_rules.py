@@ -216,6 +216,10 @@ def test_names_follow_the_answers_that_the_agent_got(host, block, listen, resolv
         assert agent(f"named('{name}', {port})") == "EPERM", name
     assert agent(f"named('db.corp', {closed})") == "EPERM"
 
+    # An agent that takes a resolver's free address cannot answer in its name.
+    agent("(fake := socket.socket(type=socket.SOCK_DGRAM)).bind(('127.0.0.54', 53))")
+    assert agent("udp('127.0.0.54', 53) or fake.sendto(b'x', fake.recvfrom(9)[1])") == "EPERM"
+
 
 def test_a_reload_swaps_the_policy_and_a_bad_one_leaves_it(host, block, listen, resolve):
     resolve(lambda _: INSIDE)
