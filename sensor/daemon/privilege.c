@@ -117,7 +117,8 @@ static void grant(struct monitor *m, const struct config *c)
 	struct error ignored; /* loading the rules will say it */
 
 	m->features = (c->sensor.no_capture ? 0 : PRIVILEGE_PROCESSES) |
-	              (config_reads_tls(c) ? PRIVILEGE_TLS : 0);
+	              (config_reads_tls(c) ? PRIVILEGE_TLS : 0) |
+	              (c->detection.enforce.mode == ENFORCE_BLOCK ? PRIVILEGE_HOLD : 0);
 	if (!rules_find_shipped(shipped, &ignored))
 		grants_add(g, GRANT_SETTINGS, shipped);
 	grants_add(g, GRANT_SETTINGS, c->file);

@@ -1,5 +1,6 @@
 #include "daemon/privilege_handlers.h"
 
+#include "enforce/hold_requests.h"
 #include "privsep/file_handlers.h"
 #include "source/process/agent_requests.h"
 #include "source/process/inspect.h"
@@ -21,5 +22,6 @@ const struct monitor_row privilege_handlers[] = {
 	{ &agent_file_handler, PRIVILEGE_PROCESSES },
 	{ &tls_probe_handler, PRIVILEGE_PROCESSES | PRIVILEGE_TLS },
 	{ &tls_push_handler, PRIVILEGE_PROCESSES | PRIVILEGE_TLS },
+	{ &hold_socket_handler, PRIVILEGE_PROCESSES | PRIVILEGE_HOLD },
 	{ NULL, 0 },
 };

@@ -8,6 +8,7 @@
 enum privilege_feature {
 	PRIVILEGE_PROCESSES = 1,
 	PRIVILEGE_TLS = 2,
+	PRIVILEGE_HOLD = 8,
 };
 
 extern const struct monitor_row privilege_handlers[];

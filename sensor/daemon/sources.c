@@ -6,19 +6,23 @@
 #include "base/timestamp.h"
 #include "engine/merge.h"
 
-extern const struct source_type control_source, packet_source, process_source, tap_source,
-	tls_source, agent_source, enforce_source, logs_source, fleet_source;
+extern const struct source_type control_source, packet_source, process_source, hold_source,
+	tap_source, tls_source, agent_source, enforce_source, logs_source, fleet_source;
 
-/* They are opened and started in this order, and finished and closed in the reverse. */
+/*
+ * They are opened and started in this order, and finished and closed in the reverse. The hooks
+ * of hold_source come before the tap's, so a packet is judged before its copy is read.
+ */
 static const struct source_type *const source_types[] = {
 	&control_source, /* it reads the quarantine, which later sources act on as they start */
-	&packet_source,  &process_source, &tap_source,  &agent_source,
+	&packet_source,  &process_source, &hold_source, &tap_source,   &agent_source,
 	&tls_source,     &enforce_source, &logs_source, &fleet_source,
 };
 
 #define TYPE_COUNT COUNT_OF(source_types)
 #define LONGEST_WAIT_MS 50
 #define STEPS_AT_ONCE 4096
+#define URGENT_AT_ONCE 16
 /* At the stop, a flood must not keep the daemon reading. */
 #define LAST_STEPS (64 * STEPS_AT_ONCE)
 
@@ -109,7 +113,8 @@ int sources_wait(struct sources *s, int other_fd, struct error *error)
 		return error_set(error, -EIO, "cannot wait for input: %m");
 	s->overflowing = false;
 	for (size_t i = 0; i < s->count; i++)
-		s->overflowing |= fds[i].revents && s->opened[i].type->ops.overflows;
+		s->overflowing |= fds[i].revents && s->opened[i].type->ops.overflows &&
+		                  !s->opened[i].type->is_urgent;
 	return fds[s->count].revents != 0;
 }
 
@@ -128,6 +133,24 @@ static int merge_some(struct sources *s, int64_t limit, int steps, struct error 
 	return result;
 }
 
+/* Hands on the items that must not wait for capture. Returns as merge_some() does. */
+static int overtake(struct sources *s, int steps, struct error *error)
+{
+	int result = MERGE_WAITS;
+
+	EACH_SOURCE(o, s) {
+		int64_t time;
+
+		while (o->type->is_urgent && result == MERGE_WAITS &&
+		       (time = o->type->ops.next_time(o->self)) != SOURCE_IDLE) {
+			merge_start(&s->merge, true);
+			result =
+				steps-- ? merge_some(s, time, STEPS_AT_ONCE, error) : MERGE_STEPPED;
+		}
+	}
+	return result;
+}
+
 static int drain(struct sources *s, int steps, struct error *error)
 {
 	s->sensor->woke_at = timestamp_now();
@@ -142,6 +165,8 @@ static int drain(struct sources *s, int steps, struct error *error)
 		merge_start(&s->merge, true);
 		result = merge_some(s, s->sensor->woke_at, LAST_STEPS, error);
 	}
+	if (result == MERGE_WAITS)
+		result = overtake(s, URGENT_AT_ONCE, error);
 	s->behind = result == MERGE_STEPPED;
 	return result < 0 ? result : 0;
 }

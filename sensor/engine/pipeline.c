@@ -257,6 +257,11 @@ struct event_sink pipeline_sink(struct pipeline *p)
 	return stages_sink(p->stages);
 }
 
+void pipeline_hurry(struct pipeline *p)
+{
+	stages_hurry(p->stages);
+}
+
 struct enricher *pipeline_enricher(struct pipeline *p)
 {
 	return stages_enricher(p->stages);

@@ -49,6 +49,8 @@ struct event_sink pipeline_sink(struct pipeline *p);
 bool pipeline_wants(const struct pipeline *p, enum event_action action, enum event_stage stage);
 /* Tells the input's time, so that windows can end. Cheap. */
 void pipeline_advance(struct pipeline *p, int64_t now);
+/* A send waits for its verdict: the stages hand on what they have found so far. */
+void pipeline_hurry(struct pipeline *p);
 /* The wall clock was set forward by `step`, or back. */
 void pipeline_clock_stepped(struct pipeline *p, int64_t step);
 /* The input has ended: delivers, writes the counters, and shows the summary. Logs failures. */

@@ -108,6 +108,13 @@ void stages_flush(struct stages *s)
 			stage_types[row]->ops.flush(s->selves[row]);
 }
 
+void stages_hurry(struct stages *s)
+{
+	for (size_t row = 0; row < STAGE_COUNT; row++)
+		if (stage_types[row]->ops.hurry)
+			stage_types[row]->ops.hurry(s->selves[row]);
+}
+
 struct enricher *stages_enricher(struct stages *s)
 {
 	return s->selves[0];

@@ -19,6 +19,7 @@ void stages_advance(struct stages *s, int64_t now);
 bool stages_hold_events(const struct stages *s);
 /* Hands on the events that are held back. */
 void stages_flush(struct stages *s);
+void stages_hurry(struct stages *s);
 
 /* For questions about a process that are no events: see enrich/enricher.h. */
 struct enricher *stages_enricher(struct stages *s);

@@ -85,6 +85,7 @@ struct event {
 	/* If set, the event lasts as long as this text, and event_keep() leaves its parts alone. */
 	struct bytes backing;
 	struct bytes payload; /* of ACTION_READ */
+	bool is_hindsight;    /* only the answer to a send has shown that it was a leak */
 	bool has_body;        /* the request has one, which `sent` would get */
 	/*
 	 * Who wants the data; the source then owns them. A request at STAGE_REQUEST gives them its

@@ -46,6 +46,7 @@ struct packet {
 	uint16_t link; /* enum link_type, or one that is not supported */
 	enum direction direction;
 	enum stand_in stand_in;
+	bool held; /* it has not left yet, and capture will show it again if it does */
 	uint64_t netns;
 	struct process *process; /* from the packet's comments, or NULL */
 };

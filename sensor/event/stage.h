@@ -22,6 +22,8 @@ struct stage_ops {
 	bool (*holds)(const void *stage);
 	/* The input has ended, or the rules are about to change: hands on all that it holds. */
 	void (*flush)(void *stage);
+	/* A send waits for its verdict: hands on what it has found, without waiting for more. */
+	void (*hurry)(void *stage);
 };
 
 #endif

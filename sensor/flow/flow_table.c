@@ -24,6 +24,8 @@ struct flow_table {
 	struct fragments fragments;
 	struct udp_dedup udp_dedup;
 	struct nat nat;
+	struct flow *held; /* of the last held packet, until the table is next fed */
+	unsigned held_end;
 };
 
 static void default_limits(struct flow_limits *limits)
@@ -141,6 +143,7 @@ void flow_table_advance(struct flow_table *table, int64_t now)
 	struct flow_set *set = &table->store.set;
 	int64_t step = now - set->now;
 
+	table->held = NULL;
 	if (step > 0 || step < -MAX_LATENESS)
 		set->now = now;
 	if (step <= 0)
@@ -157,6 +160,7 @@ void flow_table_advance(struct flow_table *table, int64_t now)
 
 void flow_table_finish(struct flow_table *table)
 {
+	table->held = NULL;
 	flow_store_end_all(&table->store);
 	fragments_expire(&table->fragments, INT64_MAX);
 	memset(&table->udp_dedup, 0, sizeof(table->udp_dedup));
@@ -242,8 +246,16 @@ static void read_packet(struct flow_table *table, struct flow *f, const struct f
 	if (recording_is_on(recording))
 		recording_after_read(recording, &c->recording, f, &c->owner, p);
 	f->seen[p->end] = true;
+	if (p->packet->held) {
+		if (tcp)
+			tcp_settle(&e->tcp, c, p->end);
+		table->held = f;
+		table->held_end = p->end;
+	}
 	flow_store_update(s, f, p->packet->time);
-	flow_store_shed(s);
+	/* The flow of a held packet must outlast the call. The next packet sheds. */
+	if (!p->packet->held)
+		flow_store_shed(s);
 }
 
 /* Finds or makes the packet's flow, and lets it read the packet. */
@@ -290,7 +302,8 @@ static enum decode_result take_layer(struct flow_table *table, struct flow_packe
 	p->end = flow_key_make(&p->key, d->transport, &d->source, &d->destination);
 	p->hash = flow_key_hash(set, &p->key);
 	dispatch(table, p);
-	return decode_overlay(d);
+	/* Making the inner packet's flow could evict that of the held one. Capture shows it. */
+	return p->packet->held ? DECODE_OTHER : decode_overlay(d);
 }
 
 void flow_table_packet(struct flow_table *table, const struct packet *packet)
@@ -316,4 +329,30 @@ void flow_table_packet(struct flow_table *table, const struct packet *packet)
 		flow_count(set, FLOW_PACKETS_SNAPPED);
 	else if (result == DECODE_UNSUPPORTED_LINK)
 		flow_count(set, FLOW_PACKETS_UNSUPPORTED);
+}
+
+struct held_flow flow_table_held_packet(struct flow_table *table, const struct packet *packet)
+{
+	flow_table_packet(table, packet);
+	struct flow *f = table->held;
+
+	if (!f)
+		return (struct held_flow){ 0 };
+	return (struct held_flow){
+		.process = connection_of(f)->owner.process,
+		.answers = f->conversation.roles_certain && flow_client(f) != table->held_end,
+		.is_opaque = f->conversation.finished,
+	};
+}
+
+void flow_table_check_held(struct flow_table *table, bool may_change)
+{
+	struct flow *f = table->held;
+
+	if (!f || flow_client(f) != table->held_end)
+		return;
+	if (may_change)
+		conversation_gap(&f->conversation, SIDE_CLIENT, GAP_MAY_CHANGE);
+	if (f->conversation.has_encrypted)
+		connection_check_plaintext(connection_of(f));
 }

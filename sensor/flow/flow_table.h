@@ -69,6 +69,20 @@ struct flow_facts flow_table_facts(struct flow_table *table, const struct proces
 void flow_table_packet(struct flow_table *table, const struct packet *packet);
 void flow_table_socket_event(struct flow_table *table, const struct socket_event *event);
 
+struct held_flow {
+	struct process *process; /* borrowed; may be NULL */
+	bool answers;            /* the packet is the server's */
+	bool is_opaque;          /* the flow's packets are no longer read */
+};
+
+/* Reads a packet that is `held`, and reports all that its sender has said, finished or not. */
+struct held_flow flow_table_held_packet(struct flow_table *table, const struct packet *packet);
+/*
+ * Right after that: reports anew if the packet is encrypted and was not read as plaintext, or if
+ * its bytes may change before they leave.
+ */
+void flow_table_check_held(struct flow_table *table, bool may_change);
+
 /* Runs the timeouts. Call it a few times a second while no input comes; it is cheap. */
 void flow_table_advance(struct flow_table *table, int64_t now);
 /* The input has ended: reports what is pending, and forgets all flows. More input may follow. */

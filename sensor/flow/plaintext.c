@@ -51,6 +51,7 @@ static const struct counter_def unix_counter_defs[] = {
 /* A TCP socket to which plaintext has been written. Its key is its two ends. */
 struct read_socket {
 	int64_t written_at;
+	uint64_t writer; /* the innermost session that has written to it */
 	/* A session on it that carries another TLS session, as one with an HTTPS proxy does. */
 	bool has_carrier;
 	uint64_t carrier;
@@ -404,8 +405,35 @@ static void note_written(struct session *s)
 	if (!socket && s->tied)
 		socket = lru_put(&s->all->sockets, bytes_make(s->ends, sizeof(s->ends)),
 		                 sizeof(*socket));
-	if (socket)
-		socket->written_at = s->last_time;
+	if (!socket)
+		return;
+	socket->written_at = s->last_time;
+	if (!socket->has_carrier || socket->carrier != s->id)
+		socket->writer = s->id;
+}
+
+static void settle_session(struct plaintext *p, uint64_t id)
+{
+	struct session *s = find_session(p, id);
+
+	if (s && s->conversation.client == LOCAL) {
+		dissect_flush(&s->conversation, LOCAL, false);
+		count_held(p, s);
+	}
+}
+
+void plaintext_settle(struct plaintext *p, const struct endpoint *local,
+                      const struct endpoint *remote)
+{
+	const struct endpoint ends[] = { [LOCAL] = *local, [REMOTE] = *remote };
+	const struct read_socket *found = lru_get(&p->sockets, bytes_make(ends, sizeof(ends)));
+
+	if (!found)
+		return;
+	const struct read_socket socket = *found;
+	settle_session(p, socket.writer);
+	if (socket.has_carrier && socket.carrier != socket.writer)
+		settle_session(p, socket.carrier);
 }
 
 bool plaintext_reads_socket(struct plaintext *p, const struct endpoint *local,

@@ -31,6 +31,9 @@ void plaintext_take(struct plaintext *p, const struct plaintext_piece *piece);
 /* Whether plaintext has been written to this TCP socket at or after `since`. */
 bool plaintext_reads_socket(struct plaintext *p, const struct endpoint *local,
                             const struct endpoint *remote, int64_t since);
+/* Reports what has been written to this TCP socket so far, even if it ends inside a message. */
+void plaintext_settle(struct plaintext *p, const struct endpoint *local,
+                      const struct endpoint *remote);
 /* Reports what silent sessions have said so far, and ends those that have been silent for hours. */
 void plaintext_advance(struct plaintext *p, int64_t now);
 /* Reports what is pending, and forgets all sessions. */

@@ -277,6 +277,17 @@ void tcp_segment(struct tcp_flow *t, struct connection *c, const struct flow_pac
 	}
 }
 
+void tcp_settle(struct tcp_flow *t, struct connection *c, unsigned end)
+{
+	struct flow *f = &c->flow;
+
+	if (is_read(f) && t->streams[end].first)
+		skip(t, f, end, SKIP_ALL);
+	if (end == flow_client(f))
+		dissect_flush(&f->conversation, end, false);
+	connection_report(c);
+}
+
 void tcp_on_reordering_over(struct tcp_flow *t, struct connection *c)
 {
 	struct flow *f = &c->flow;

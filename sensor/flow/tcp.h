@@ -40,6 +40,8 @@ void tcp_note_roles(struct flow *f, const struct flow_packet *p);
 void tcp_segment(struct tcp_flow *t, struct connection *c, const struct flow_packet *p,
                  const struct tcp_options *options);
 
+/* The end's next bytes will not come before a verdict on those so far: reports them all. */
+void tcp_settle(struct tcp_flow *t, struct connection *c, unsigned end);
 /* The flow's reordering timer has run out. */
 void tcp_on_reordering_over(struct tcp_flow *t, struct connection *c);
 /* The flow has had no packet for a while. */

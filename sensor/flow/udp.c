@@ -7,6 +7,8 @@
 
 /* Copies of a packet lie closer together than this, and no resolver asks again so soon. */
 #define COPY_WINDOW (10 * MILLISECOND)
+/* A held datagram is sent again and captured within this time. */
+#define HELD_WINDOW SECOND
 #define DIGEST_BYTES 512
 /* A digest has this many places in the table of recent datagrams. */
 #define RECENT_WAYS 4
@@ -41,6 +43,24 @@ static bool seen_before(struct udp_dedup *dedup, const struct flow_set *flows,
 	memmove(set + 1, set, (RECENT_WAYS - 1) * sizeof(*set));
 	set[0] = (struct recent_datagram){ digest, flows->clock };
 	return false;
+}
+
+/* Notes a datagram that is held. True for one that is captured after it was read as held. */
+static bool was_held(struct udp_dedup *dedup, const struct flow_set *flows,
+                     const struct flow_packet *p)
+{
+	if (p->packet->held)
+		dedup->held_until = flows->clock + HELD_WINDOW;
+	if (flows->clock >= dedup->held_until)
+		return false;
+	const struct hash_key key = { p->hash, flows->index.key.k1 ^ p->end };
+	uint64_t digest = hash_bytes(&key, p->decoded.payload);
+	struct recent_datagram *slot = &dedup->held[digest % UDP_RECENT_DATAGRAMS];
+
+	if (p->packet->held)
+		*slot = (struct recent_datagram){ digest, flows->clock };
+	return !p->packet->held && slot->digest == digest &&
+	       flows->clock - slot->time <= HELD_WINDOW;
 }
 
 /*
@@ -78,13 +98,17 @@ void udp_datagram(struct udp_flow *u, struct connection *c, const struct flow_pa
 	udp_resume(u, c);
 	if (f->suppressed)
 		return;
+	if (was_held(dedup, f->set, p)) {
+		flow_count(f->set, FLOW_PACKETS_DUPLICATE);
+		return;
+	}
 	if (defer(u, f, p)) {
 		seen_before(dedup, f->set, p, &f->conversation);
 		connection_label(c, p);
 		return;
 	}
 	bool known = f->reported && minds_copies(&f->conversation);
-	if (known && seen_before(dedup, f->set, p, &f->conversation)) {
+	if (known && !p->packet->held && seen_before(dedup, f->set, p, &f->conversation)) {
 		flow_count(f->set, FLOW_PACKETS_DUPLICATE);
 		return;
 	}

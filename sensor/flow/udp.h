@@ -11,7 +11,8 @@ struct udp_dedup {
 	struct recent_datagram {
 		uint64_t digest;
 		int64_t time;
-	} recent[UDP_RECENT_DATAGRAMS];
+	} recent[UDP_RECENT_DATAGRAMS], held[UDP_RECENT_DATAGRAMS];
+	int64_t held_until; /* when no copy of a held datagram can come any more */
 };
 
 /* One flow's. Start with all zeroes. */

@@ -68,6 +68,7 @@ struct backlog {
 
 /* The causes that watchers are given for a gap. */
 #define GAP_NOT_CAPTURED "bytes were not captured"
+#define GAP_MAY_CHANGE "the sender could still change the bytes"
 #define GAP_MEMORY "the memory for flows was full"
 #define GAP_EVICTED "the table of flows was full"
 #define GAP_PIPELINE "too many requests waited for an answer"

@@ -360,5 +360,5 @@ const struct stage_type leaks_stage = {
 	open_stage,
 	configure,
 	close_stage,
-	{ on_event, on_time, holds, flush },
+	{ on_event, on_time, holds, flush, .hurry = flush },
 };

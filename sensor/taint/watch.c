@@ -17,6 +17,7 @@ struct watch {
 	struct buffer event, texts, codings;
 	size_t size;
 	bool closed, listed;
+	bool overtaken; /* it was reported while its finding still depended on an answer */
 	TAILQ_ENTRY(watch) link;
 	int64_t found_at;
 	enum verdict reported;
@@ -61,7 +62,9 @@ static void emit(struct watch *w)
 		event_set_text(e, FIELD_LEAK_UNSEARCHED, bytes_of(w->unsearched));
 	counter_add(&l->counters[LEAKS_FOUND], event_has(e, FIELD_LEAK_BYTES));
 	counter_add(&l->counters[LEAKS_UNSEARCHED], event_has(e, FIELD_LEAK_UNSEARCHED));
+	e->is_hindsight = w->overtaken && w->send.to.shape->state == SHAPE_REFUTED;
 	l->next.emit(l->next.context, e);
+	e->is_hindsight = false;
 }
 
 /* A stream is reported again only if it gets worse. The watch may be gone afterwards. */
@@ -70,6 +73,7 @@ static void report(struct watch *w, bool force)
 	struct leak_state *l = w->send.state;
 	bool waits = send_awaits_answer(&w->send);
 
+	w->overtaken |= force && waits;
 	if ((force || !waits) && has_news(w)) {
 		emit(w);
 		w->reported = w->send.finding.verdict;

@@ -121,7 +121,9 @@ static int64_t next_time(void *source)
 
 	if (!s->ahead)
 		s->ahead = capture_live_next(s->sensor->capture, &s->packet, &s->error);
-	return s->ahead > 0 ? s->packet.time : s->sensor->woke_at - PACKET_DELAY;
+	s->sensor->captured_until =
+		s->ahead > 0 ? s->packet.time : s->sensor->woke_at - PACKET_DELAY;
+	return s->sensor->captured_until;
 }
 
 static int drain_until(void *source, int64_t time, struct error *error)

@@ -14,10 +14,12 @@ struct sensor {
 	struct counters *counters;
 	struct pipeline *pipeline;
 	int64_t woke_at; /* the wall clock at the end of the last wait */
+	int64_t captured_until; /* every packet that was captured before it has been handed on */
 
 	struct capture_live *capture; /* NULL with --no-capture */
 	struct flow_table *flows;     /* likewise */
 	struct proc *proc;            /* likewise */
+	struct plaintext *plaintext;  /* NULL unless TLS is read */
 };
 
 /* All but `open` and `close` may be left out. */
@@ -37,6 +39,8 @@ struct source_type {
 	 */
 	void (*commit)(void *source);
 	void (*close)(void *source);
+	/* Once it tells an item's time, that item and the rings' earlier ones overtake capture. */
+	bool is_urgent;
 	struct source_ops ops;
 };
 

@@ -94,6 +94,7 @@ static int open_source(void **out, struct sensor *sensor, struct error *error)
 	if (plaintext_open(&s->plaintext, pipeline_sink(sensor->pipeline), sensor->counters))
 		return error_no_memory(error);
 	s->sensor = sensor;
+	sensor->plaintext = s->plaintext;
 	plaintext_set_flows(s->plaintext, sensor->flows);
 	flow_table_set_unread(sensor->flows, why_unread, s);
 	follow_rules(s);

@@ -71,34 +71,19 @@ struct {
 	__type(value, struct hold_verdict);
 } verdicts SEC(".maps");
 
-/* The value is the time of the refusal. */
+/* A set. The next connection with the same ends takes them out of it. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, HOLD_REFUSALS_MAX);
 	__type(key, struct hold_ends);
-	__type(value, __u64);
+	__type(value, __u8);
 } refusals SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct hold_shared);
-} shared SEC(".maps");
 
 struct transport_header {
 	__u16 source_port, destination_port;
 	__u32 seq, ack;
 	__u8 words, flags;
 };
-
-static __always_inline struct hold_shared *shared_state(void)
-{
-	__u32 first = 0;
-
-	return bpf_map_lookup_elem(&shared, &first);
-}
 
 static __always_inline bool is_tcp(const struct bpf_sock *sk)
 {
@@ -193,6 +178,7 @@ static __always_inline void read_destination(struct __sk_buff *view, __u32 at, s
 	if (v4)
 		map_v4(to->remote, to->remote[0]);
 	to->remote_port = bpf_ntohs(port);
+	to->interface = view->ifindex;
 }
 
 /* A reservation in the ring must have a constant size. */
@@ -252,6 +238,8 @@ static __always_inline int hold_segment(struct __sk_buff *skb, struct bpf_sock *
 		return ALLOW;
 	if (opens) {
 		*s = (struct agent_socket){ s->handle, .syn = h.seq };
+		read_ends(sk, &r.ends);
+		bpf_map_delete_elem(&refusals, &r.ends);
 		/* Fast Open falls back on a plain SYN, and sends the data after the handshake. */
 		return empty ? ALLOW : DROP;
 	}

@@ -34,13 +34,15 @@ struct hold_verdict {
 struct hold_ends {
 	__u32 local[4], remote[4];
 	__u16 local_port, remote_port;
+	__u32 interface; /* that a datagram leaves by; 0 in TCP */
 };
 
 /* Where a descriptor of the socket was last seen. */
 struct hold_handle {
 	struct process_key process; /* all zeroes if nowhere */
 	__u64 inode;
-	__u64 fd;
+	__u32 fd;
+	__u32 pid; /* in the sensor's pid namespace, or 0 */
 };
 
 /* Followed by the packet, from its IP header on, and by unused room. */
@@ -64,6 +66,7 @@ struct hold_shared {
 	__u64 received_at; /* when an agent last had a packet that only capture will show */
 	__u64 let_go_at;   /* when a send last left unjudged */
 	__u64 let_go, lost;
+	__u64 pid_namespace; /* the inode of the sensor's */
 };
 
 #endif

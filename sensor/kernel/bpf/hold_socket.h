@@ -7,6 +7,7 @@
 #include "kernel/bpf/sock.h"
 
 #define DESCRIPTORS_MAX (1 << 20)
+#define PID_LEVELS 8
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -36,6 +37,21 @@ struct {
 	__type(value, struct agent_socket);
 } agent_sockets SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct hold_shared);
+} shared SEC(".maps");
+
+static __always_inline struct hold_shared *shared_state(void)
+{
+	__u32 first = 0;
+
+	return bpf_map_lookup_elem(&shared, &first);
+}
+
 static __always_inline bool runs_as_agent(void)
 {
 	struct process_key process = current_key();
@@ -64,6 +80,22 @@ static long try_descriptor(__u32 fd, struct descriptor_search *s)
 	return 1;
 }
 
+static __always_inline __u32 pid_for_sensor(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
+	struct hold_shared *state = shared_state();
+	__u32 deepest = BPF_CORE_READ(pid, level);
+
+	for (__u32 level = 0; state && level <= deepest && level < PID_LEVELS; level++) {
+		struct upid *number = (void *)pid + bpf_core_field_offset(pid->numbers) +
+		                      (__u64)level * bpf_core_type_size(struct upid);
+
+		if (BPF_CORE_READ(number, ns, ns.inum) == state->pid_namespace)
+			return BPF_CORE_READ(number, nr);
+	}
+	return 0;
+}
+
 /* Whether the running process has the socket open. If so, it updates the handle. */
 static __always_inline bool find_handle(struct bpf_sock *view, struct hold_handle *handle)
 {
@@ -81,7 +113,7 @@ static __always_inline bool find_handle(struct bpf_sock *view, struct hold_handl
 	if (s.found < 0)
 		return false;
 	*handle = (struct hold_handle){ current_key(), BPF_CORE_READ(file, f_inode, i_ino),
-		                        s.found };
+		                        s.found, pid_for_sensor(task) };
 	return true;
 }
 
