@@ -4,10 +4,10 @@
 
 #include "kernel/bpf/agent_mark.h"
 #include "kernel/bpf/hold_records.h"
+#include "kernel/bpf/pid_namespace.h"
 #include "kernel/bpf/sock.h"
 
 #define DESCRIPTORS_MAX (1 << 20)
-#define PID_LEVELS 8
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -80,22 +80,6 @@ static long try_descriptor(__u32 fd, struct descriptor_search *s)
 	return 1;
 }
 
-static __always_inline __u32 pid_for_sensor(struct task_struct *task)
-{
-	struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
-	struct hold_shared *state = shared_state();
-	__u32 deepest = BPF_CORE_READ(pid, level);
-
-	for (__u32 level = 0; state && level <= deepest && level < PID_LEVELS; level++) {
-		struct upid *number = (void *)pid + bpf_core_field_offset(pid->numbers) +
-		                      (__u64)level * bpf_core_type_size(struct upid);
-
-		if (BPF_CORE_READ(number, ns, ns.inum) == state->pid_namespace)
-			return BPF_CORE_READ(number, nr);
-	}
-	return 0;
-}
-
 /* Whether the running process has the socket open. If so, it updates the handle. */
 static __always_inline bool find_handle(struct bpf_sock *view, struct hold_handle *handle)
 {
@@ -104,16 +88,17 @@ static __always_inline bool find_handle(struct bpf_sock *view, struct hold_handl
 	struct sock___hold *sk = (struct sock___hold *)whole_socket(view);
 	struct file *file = BPF_CORE_READ(sk, sk_socket, file);
 	struct descriptor_search s = { BPF_CORE_READ(table, fd), file, -1 };
+	struct hold_shared *state = shared_state();
 	__u32 count = BPF_CORE_READ(table, max_fds);
 
-	if (!file)
+	if (!file || !state)
 		return false;
 	if (handle->fd >= count || !try_descriptor(handle->fd, &s))
 		bpf_loop(count < DESCRIPTORS_MAX ? count : DESCRIPTORS_MAX, try_descriptor, &s, 0);
 	if (s.found < 0)
 		return false;
 	*handle = (struct hold_handle){ current_key(), BPF_CORE_READ(file, f_inode, i_ino),
-		                        s.found, pid_for_sensor(task) };
+		                        s.found, pid_in_namespace(task, state->pid_namespace) };
 	return true;
 }
 
