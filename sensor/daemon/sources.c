@@ -113,8 +113,7 @@ int sources_wait(struct sources *s, int other_fd, struct error *error)
 		return error_set(error, -EIO, "cannot wait for input: %m");
 	s->overflowing = false;
 	for (size_t i = 0; i < s->count; i++)
-		s->overflowing |= fds[i].revents && s->opened[i].type->ops.overflows &&
-		                  !s->opened[i].type->is_urgent;
+		s->overflowing |= fds[i].revents && s->opened[i].type->ops.overflows;
 	return fds[s->count].revents != 0;
 }
 
@@ -143,7 +142,7 @@ static int overtake(struct sources *s, int steps, struct error *error)
 
 		while (o->type->is_urgent && result == MERGE_WAITS &&
 		       (time = o->type->ops.next_time(o->self)) != SOURCE_IDLE) {
-			merge_start(&s->merge, true);
+			merge_start(&s->merge, MERGE_PROMPT);
 			result =
 				steps-- ? merge_some(s, time, STEPS_AT_ONCE, error) : MERGE_STEPPED;
 		}
@@ -157,12 +156,12 @@ static int drain(struct sources *s, int steps, struct error *error)
 	EACH_SOURCE(o, s)
 		if (o->type->ops.wake)
 			o->type->ops.wake(o->self);
-	merge_start(&s->merge, false);
+	merge_start(&s->merge, MERGE_ALL);
 	int result = merge_some(s, INT64_MAX, steps, error);
 
 	/* A full ring loses records, which is worse than their coming ahead of their packets. */
 	if (result == MERGE_WAITS && s->overflowing) {
-		merge_start(&s->merge, true);
+		merge_start(&s->merge, MERGE_OVERFLOWING);
 		result = merge_some(s, s->sensor->woke_at, LAST_STEPS, error);
 	}
 	if (result == MERGE_WAITS)

@@ -3,7 +3,11 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/timestamp.h"
 #include "enforce/hold_requests.h"
+
+/* A sweep visits every TCP socket of the namespace. */
+#define SWEEP_INTERVAL (100 * MILLISECOND)
 
 enum {
 	HELD,
@@ -28,6 +32,9 @@ struct hold {
 	struct hold_options options;
 	struct counter *counters;
 	uint64_t lost_in_kernel;
+	int64_t cleared_until;            /* the time of the last segment that was cleared */
+	bool has_unreset;                 /* a refused socket had no descriptor to reset it by */
+	int64_t swept_at;
 	const struct held_packet *judged; /* or NULL */
 	bool refused;                     /* the policy has refused that one */
 };
@@ -80,8 +87,9 @@ static bool stop(void *context, const struct event *e, enum refusal why)
 		                                     judged->packet.time)) &&
 		       !e->is_hindsight;
 	}
+	bool in_time = !e->is_hindsight && (e->stage == STAGE_BODY || e->time > h->cleared_until);
 	return is_tcp && hold_hooks_refuse(h->options.hooks, &ends, e->time) && is_plaintext &&
-	       !e->is_hindsight;
+	       in_time;
 }
 
 int hold_open(struct hold **out, const struct hold_options *options)
@@ -101,8 +109,10 @@ int hold_open(struct hold **out, const struct hold_options *options)
 
 void hold_close(struct hold *h)
 {
-	if (h)
-		policy_set_stopper(h->options.policy, NULL, NULL);
+	if (!h)
+		return;
+	hold_hooks_reset_refused(h->options.hooks);
+	policy_set_stopper(h->options.policy, NULL, NULL);
 	free(h);
 }
 
@@ -158,12 +168,14 @@ void hold_judge(struct hold *h, const struct held_packet *held)
 		counter_add(&h->counters[STOPPED], 1);
 		if (r->is_tcp) {
 			hold_hooks_refuse(hooks, &r->ends, 0);
-			hold_request_reset(&r->handle);
+			h->has_unreset |= hold_request_reset(&r->handle) != 0;
 		}
 	} else if (!r->is_tcp) {
 		send_again(h, held);
-	} else if (hold_hooks_clear(hooks, r, flags) || hold_request_push(&r->handle)) {
-		counter_add(&h->counters[UNPUSHED], 1);
+	} else {
+		h->cleared_until = held->packet.time;
+		if (hold_hooks_clear(hooks, r, flags) || hold_request_push(&r->handle))
+			counter_add(&h->counters[UNPUSHED], 1);
 	}
 }
 
@@ -171,6 +183,11 @@ void hold_show_life(struct hold *h)
 {
 	struct hold_shared state = hold_hooks_show_life(h->options.hooks);
 
+	if (h->has_unreset && timestamp_monotonic() - h->swept_at >= SWEEP_INTERVAL) {
+		hold_hooks_reset_refused(h->options.hooks);
+		h->has_unreset = false;
+		h->swept_at = timestamp_monotonic();
+	}
 	counter_set(&h->counters[LET_GO], state.let_go);
 	counter_add(&h->counters[LOST], state.lost - h->lost_in_kernel);
 	h->lost_in_kernel = state.lost;

@@ -202,7 +202,7 @@ enum exit_status inputs_open(struct inputs *in, const struct inputs_options *o)
 	}
 	if (!open_sources(in))
 		return EXIT_FAILED;
-	merge_start(&in->merge, false);
+	merge_start(&in->merge, MERGE_ALL);
 	return EXIT_DONE;
 }
 

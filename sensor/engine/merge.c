@@ -81,14 +81,15 @@ static void ask_idle(struct merge *m)
 	}
 }
 
-void merge_start(struct merge *m, bool overflowing)
+void merge_start(struct merge *m, enum merge_scope scope)
 {
 	m->heap_count = m->idle_count = 0;
 	m->stale = false;
 	for (size_t i = 0; i < m->count; i++) {
 		struct merge_lane *lane = &m->lanes[i];
 
-		if (overflowing && !lane->source.ops->overflows)
+		if ((scope == MERGE_OVERFLOWING && !lane->source.ops->overflows) ||
+		    (scope == MERGE_PROMPT && lane->source.ops->lags))
 			continue;
 		if (ask(lane) == SOURCE_IDLE)
 			m->idle[m->idle_count++] = lane;

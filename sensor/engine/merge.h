@@ -31,11 +31,17 @@ int merge_init(struct merge *m, size_t max);
 void merge_free(struct merge *m);
 void merge_add(struct merge *m, struct source source);
 
+enum merge_scope {
+	MERGE_ALL,
+	MERGE_OVERFLOWING, /* only the sources that cannot wait */
+	MERGE_PROMPT,      /* all but those that lag */
+};
+
 /*
  * Asks each source for its next time afresh. Call it before the first step, and after each wait
- * for live sources. With `overflowing`, only the sources that cannot wait take part from now on.
+ * for live sources. The scope says which of them take part from now on.
  */
-void merge_start(struct merge *m, bool overflowing);
+void merge_start(struct merge *m, enum merge_scope scope);
 
 /*
  * Drains the source that has the oldest item, unless that is later than `limit`, and tells the

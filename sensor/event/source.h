@@ -40,6 +40,7 @@ struct source_ops {
 	void (*finish)(void *source); /* the run ends: hands on all that is left */
 	/* A readable fd means that its buffer is filling, so it cannot wait for a watermark. */
 	bool overflows;
+	bool lags; /* its items come some time after they happened, so it tells watermarks */
 };
 
 struct source {

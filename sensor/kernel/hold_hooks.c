@@ -1,6 +1,7 @@
 #include "kernel/hold_hooks.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -28,6 +29,7 @@ static const char *const programs[] = { "hold_created", "hold_connect4", "hold_c
 struct hold_hooks {
 	struct bpf_object *object;
 	struct bpf_link *links[COUNT_OF(programs)];
+	struct bpf_link *sweep; /* or NULL */
 	struct kernel_ring ring;
 	struct bytes oldest;
 	struct hold_shared *shared;
@@ -47,15 +49,30 @@ static int map_fd(const struct hold_hooks *h, const char *name)
 	return bpf_object__find_map_fd_by_name(h->object, name);
 }
 
+static bool kernel_destroys_sockets(void)
+{
+	struct btf *types = btf__load_vmlinux_btf();
+	bool found = types && btf__find_by_name_kind(types, "bpf_sock_destroy", BTF_KIND_FUNC) > 0;
+
+	btf__free(types);
+	return found;
+}
+
 static int load(struct hold_hooks *h, struct error *error)
 {
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "strayflow_hold");
 
 	h->object = bpf_object__open_mem(
 		hold_object, (uintptr_t)hold_object_end - (uintptr_t)hold_object, &options);
-	int err = h->object ? agent_maps_load(h->object) : -errno;
+	if (!h->object)
+		return fail(error, errno, "open the eBPF programs that hold sends");
+	struct bpf_program *sweep = bpf_object__find_program_by_name(h->object, "hold_sweep");
+	bpf_program__set_autoload(sweep, kernel_destroys_sockets());
+	int err = agent_maps_load(h->object);
 	if (err)
 		return fail(error, -err, "load the eBPF programs that hold sends");
+	if (bpf_program__autoload(sweep) && !(h->sweep = bpf_program__attach_iter(sweep, NULL)))
+		return fail(error, errno, "attach the eBPF program that resets refused sockets");
 	h->ring_fd = map_fd(h, "held");
 	h->verdicts_fd = map_fd(h, "verdicts");
 	h->refusals_fd = map_fd(h, "refusals");
@@ -124,6 +141,7 @@ void hold_hooks_close(struct hold_hooks *h)
 		return;
 	for (size_t i = COUNT_OF(programs); i--;)
 		bpf_link__destroy(h->links[i]);
+	bpf_link__destroy(h->sweep);
 	kernel_ring_close(&h->ring);
 	if (h->shared)
 		munmap(h->shared, sizeof(*h->shared));
@@ -196,4 +214,16 @@ bool hold_hooks_is_refused(const struct hold_hooks *h, const struct hold_ends *e
 	uint8_t value;
 
 	return h->has_refused && !bpf_map_lookup_elem(h->refusals_fd, ends, &value);
+}
+
+void hold_hooks_reset_refused(struct hold_hooks *h)
+{
+	int fd = h->sweep && h->has_refused ? bpf_iter_create(bpf_link__fd(h->sweep)) : -1;
+	char nothing;
+
+	if (fd < 0)
+		return;
+	while (read(fd, &nothing, 1) < 0 && (errno == EAGAIN || errno == EINTR))
+		;
+	close(fd);
 }

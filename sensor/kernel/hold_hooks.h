@@ -39,5 +39,10 @@ int hold_hooks_clear(struct hold_hooks *h, const struct hold_record *r, uint32_t
  */
 bool hold_hooks_refuse(struct hold_hooks *h, const struct hold_ends *ends, int64_t since);
 bool hold_hooks_is_refused(const struct hold_hooks *h, const struct hold_ends *ends);
+/*
+ * Resets the refused sockets of this network namespace, even closed ones, which would otherwise
+ * send their queue once the programs are gone. Before Linux 6.5 it does nothing.
+ */
+void hold_hooks_reset_refused(struct hold_hooks *h);
 
 #endif

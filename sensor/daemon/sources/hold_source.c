@@ -49,10 +49,10 @@ static void settle(void *context, const struct endpoint *local, const struct end
 
 static int open_source(void **out, struct sensor *sensor, struct error *error)
 {
-	if (sensor->config->detection.enforce.mode != ENFORCE_BLOCK || !sensor->flows)
+	/* Without eBPF, enforce_source refuses to start. */
+	if (sensor->config->detection.enforce.mode != ENFORCE_BLOCK || !sensor->proc ||
+	    proc_backend(sensor->proc) != PROC_EBPF)
 		return 0;
-	if (!sensor->proc || proc_backend(sensor->proc) != PROC_EBPF)
-		return error_set(error, -EIO, "--enforce block needs eBPF to hold agents' sends");
 	struct hold_source *s = *out = calloc(1, sizeof(*s));
 	if (!s)
 		return error_no_memory(error);
@@ -145,5 +145,5 @@ const struct source_type hold_source = {
 	.start = start,
 	.close = close_source,
 	.is_urgent = true,
-	.ops = { next_time, drain_until, fd, timeout, show_life, show_life, .overflows = true },
+	.ops = { next_time, drain_until, fd, timeout, show_life, show_life },
 };

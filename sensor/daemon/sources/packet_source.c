@@ -159,5 +159,5 @@ const struct source_type packet_source = {
 	.open = open_source,
 	.reloaded = follow_rules,
 	.close = close_source,
-	.ops = { next_time, drain_until, fd, timeout, wake, finish },
+	.ops = { next_time, drain_until, fd, timeout, wake, finish, .lags = true },
 };

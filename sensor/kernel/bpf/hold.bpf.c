@@ -56,7 +56,17 @@ struct nf_conn___hold {
 	struct nf_conntrack_tuple_hash___hold tuplehash[2];
 };
 
+struct bpf_iter__tcp {
+	struct sock_common *sk_common;
+};
+
+struct tcp_sock {
+	__u32 snd_nxt;
+};
+
 #pragma clang attribute pop
+
+extern int bpf_sock_destroy(struct sock_common *sk) __ksym __weak;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -137,11 +147,9 @@ static __always_inline bool may_change(struct __sk_buff *view)
 	return BPF_CORE_READ(info, flags) & (SKBFL_ZEROCOPY_ENABLE | SKBFL_SHARED_FRAG);
 }
 
-static __always_inline void read_ends(struct bpf_sock *view, struct hold_ends *ends)
+static __always_inline void read_ends(struct sock *sk, struct hold_ends *ends)
 {
-	struct sock *sk = whole_socket(view);
-
-	if (view->family == AF_INET) {
+	if (BPF_CORE_READ(sk, __sk_common.skc_family) == AF_INET) {
 		map_v4(ends->local, BPF_CORE_READ(sk, __sk_common.skc_rcv_saddr));
 		map_v4(ends->remote, BPF_CORE_READ(sk, __sk_common.skc_daddr));
 	} else {
@@ -238,7 +246,7 @@ static __always_inline int hold_segment(struct __sk_buff *skb, struct bpf_sock *
 		return ALLOW;
 	if (opens) {
 		*s = (struct agent_socket){ s->handle, .syn = h.seq };
-		read_ends(sk, &r.ends);
+		read_ends(whole_socket(sk), &r.ends);
 		bpf_map_delete_elem(&refusals, &r.ends);
 		/* Fast Open falls back on a plain SYN, and sends the data after the handshake. */
 		return empty ? ALLOW : DROP;
@@ -253,7 +261,7 @@ static __always_inline int hold_segment(struct __sk_buff *skb, struct bpf_sock *
 
 	r.time = bpf_ktime_get_boot_ns();
 	r.received_at = state->received_at;
-	read_ends(sk, &r.ends);
+	read_ends(whole_socket(sk), &r.ends);
 	if (lets_go(state, r.time)) {
 		if ((s->refused = bpf_map_lookup_elem(&refusals, &r.ends)))
 			return DROP;
@@ -291,7 +299,7 @@ static __always_inline int hold_datagram(struct __sk_buff *skb, struct bpf_sock 
 		__sync_fetch_and_add(&state->let_go, 1);
 		return ALLOW;
 	}
-	read_ends(sk, &r.ends);
+	read_ends(whole_socket(sk), &r.ends);
 	read_destination(skb, at, &r.ends);
 	/* Half of the ring is kept for TCP. */
 	if (bpf_ringbuf_query(&held, BPF_RB_AVAIL_DATA) > HOLD_RING_SIZE / 2 || !tell(skb, sk, &r))
@@ -383,6 +391,21 @@ int hold_option(struct bpf_sockopt *call)
 	         sk && sk->protocol == IPPROTO_UDP && runs_as_agent())
 		call->optlen = -1; /* it succeeds, and does nothing */
 	return ALLOW;
+}
+
+SEC("iter/tcp")
+int hold_sweep(struct bpf_iter__tcp *at)
+{
+	struct sock_common *common = at->sk_common;
+	struct tcp_sock *sk = common ? bpf_skc_to_tcp_sock(common) : NULL;
+	struct hold_ends ends = {};
+
+	if (!sk || !bpf_sk_storage_get(&agent_sockets, sk, NULL, 0))
+		return 0;
+	read_ends((struct sock *)common, &ends);
+	if (bpf_map_lookup_elem(&refusals, &ends))
+		bpf_sock_destroy(common);
+	return 0;
 }
 
 /* The kernel lets only programs under a GPL-compatible licence read its memory. */

@@ -69,7 +69,7 @@ static void random_sources_come_out_sorted_with_ties_in_their_order(void **state
 				s->times[i] = (i ? s->times[i - 1] : 1) + rand_r(&seed) % 4;
 			merge_add(&m, (struct source){ &plain, s });
 		}
-		merge_start(&m, false);
+		merge_start(&m, MERGE_ALL);
 		for (; merge_step(&m, INT64_MAX, &time, &error) == MERGE_STEPPED; left--) {
 			const struct script *now = merge_current(&m);
 
@@ -92,17 +92,17 @@ static void a_watermark_holds_later_records_until_their_ring_overflows(void **st
 	assert_int_equal(merge_init(&m, 2), 0);
 	merge_add(&m, (struct source){ &plain, &packets });
 	merge_add(&m, (struct source){ &ring, &records });
-	merge_start(&m, false);
+	merge_start(&m, MERGE_ALL);
 	records.arrived = 3; /* after it was asked, and found idle */
 	expect_step(&m, INT64_MAX, MERGE_STEPPED, 10);
 	expect_step(&m, INT64_MAX, MERGE_WAITS, 15);
 
-	merge_start(&m, true);
+	merge_start(&m, MERGE_OVERFLOWING);
 	expect_step(&m, 22, MERGE_STEPPED, 20);
 	expect_step(&m, 22, MERGE_WAITS, 0);
 
 	packets.arrived = 1;
-	merge_start(&m, false);
+	merge_start(&m, MERGE_ALL);
 	expect_step(&m, INT64_MAX, MERGE_STEPPED, 25);
 	expect_step(&m, INT64_MAX, MERGE_STEPPED, 30);
 	expect_step(&m, INT64_MAX, MERGE_ENDED, 0);
