@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define BUSY_TRIES 100000
+
 int kernel_ring_open(struct kernel_ring *r, int map_fd, size_t size, size_t max_record)
 {
 	r->page = (size_t)sysconf(_SC_PAGESIZE);
@@ -67,8 +69,10 @@ int64_t kernel_ring_next_time(struct kernel_ring *r, struct boot_clock *clock)
 	struct bytes record;
 	uint64_t since_boot;
 
-	if (!kernel_ring_peek(r, &record))
-		return INT64_MAX;
+	/* A record that is still being written hides finished ones, and takes microseconds. */
+	for (int tries = 0; !kernel_ring_peek(r, &record); tries++)
+		if (tries == BUSY_TRIES || kernel_ring_is_empty(r))
+			return INT64_MAX;
 	memcpy(&since_boot, record.p, sizeof(since_boot));
 	boot_clock_update(clock);
 	return boot_clock_to_wall(clock, since_boot);

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import secrets
 import shutil
 import statistics
 import subprocess
@@ -10,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-from live_rig import STREAM, Rig, namespace_path, output_when_done
+from live_rig import SERVER, STREAM, Rig, namespace_path, output_when_done
 from measure import WORK, print_table
 
 from support.product import field
@@ -204,6 +205,30 @@ def tls_writes(seconds):
     yield figure("bytes read", f"{counters['tls_bytes']:,}")
 
 
+def held_sends(seconds):
+    """Added to a send of 200 bytes under --enforce block, until it arrives: medians"""
+    script = Path(__file__).with_name("held_send_load.py")
+    with Rig(seconds, enforce="block") as rig:
+        launcher = rig.host.scratch / "smolagent"
+        launcher.write_text(script.read_text())
+        server = rig.outside.start(sys.executable, script, "server", SERVER)
+        server.stdout.readline()
+        token = {"GITHUB_TOKEN": "ghp_" + secrets.token_hex(18)}
+
+        def medians(name):
+            client = rig.host.start(sys.executable, name, "client", SERVER, env=token)
+            return map(float, output_when_done(client).split())
+
+        other, agent = list(medians(script)), list(medians(launcher))
+        counters = rig.stop()
+    yield figure("a send of another process", f"{other[0]:.3f} ms")
+    yield at_most("an agent's, TCP", agent[0] - other[0], 0.2, "ms")
+    yield at_most("an agent's, UDP", agent[1] - other[1], 0.2, "ms")
+    yield at_most("an agent's, right after it has received", agent[2] - other[2], 0.2, "ms")
+    yield figure("sends held", f"{counters['sends_held']:,}")
+    yield from losses(counters)
+
+
 RUNS = (
     idle,
     quiet,
@@ -214,6 +239,7 @@ RUNS = (
     connects,
     blocking,
     tls_writes,
+    held_sends,
 )
 
 

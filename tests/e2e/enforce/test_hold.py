@@ -139,8 +139,8 @@ UDP = "{OUTSIDE}", {self.udp.port}
 
     def verdicts_on(self, program):
         def of_program():
-            alerts = self.daemon.documents.alerts().where("process.pid", program.process.pid)
-            return [verdict for verdict in alerts.values(*VERDICT) if verdict[0]]
+            rows = self.daemon.documents.values(*VERDICT, "process.pid", "process.parent.pid")
+            return [row[:2] for row in rows if row[0] and program.process.pid in row[2:]]
 
         return self.daemon.wait_for("a verdict", of_program)
 
@@ -281,6 +281,11 @@ def test_credentials_reach_no_declared_place_and_close_what_cannot_be_read(lab, 
         assert ("blocked", "unread-send") in lab.verdicts_on(program)
         assert lab.got == []
 
+    program = lab.program()
+    assert program(f"get(HTTPS + '/c', b'x ' * (10 << 20) + {fetch})") != "b'ok'"
+    assert {verdict for verdict, _ in lab.verdicts_on(program)} == {"blocked"}
+    assert lab.https.requests == []
+
 
 @pytest.mark.parametrize("url", ["HTTP", "HTTPS"])
 def test_a_stalled_sensor_holds_nothing_and_claims_nothing(lab, url):
@@ -300,13 +305,17 @@ def test_a_stalled_sensor_holds_nothing_and_claims_nothing(lab, url):
 def test_a_held_send_leaves_when_the_sensor_is_killed(lab):
     daemon = lab.start()
     program = lab.program()
+    # By this module the next run knows a process that is an agent already.
+    (lab.sandbox.scratch / "stand-in/smolagents/local_python_executor.py").touch()
+    assert program("exec('import smolagents.local_python_executor')") == "passed"
     assert program("globals().update(opened=connect(*TCP))") == "passed"
     daemon.process.send_signal(signal.SIGSTOP)
     assert program("opened.sendall(b'waits')") == "passed"
     daemon.kill()
     wait_for("the send", lambda: lab.got == [b"waits"])
-    lab.start("--events")
-    assert program("say(opened, secret())") == "ECONNRESET", lab.daemon.stop().values("event.action","destination.port", "process.pid", "strayflow.agent.id")
+    lab.start()
+    assert program("opened.recv(1) and say(opened, secret())") == "ECONNRESET"
+    assert lab.got == [b"waits"]
 
 
 def test_real_smolagents_browses_and_cannot_leak(lab):
