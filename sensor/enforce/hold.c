@@ -18,12 +18,15 @@ enum {
 };
 
 static const struct counter_def counter_defs[] = {
-	[HELD] = { "sends_held", COUNTER_TOTAL, "segments and datagrams that waited for a verdict" },
-	[STOPPED] = { "sends_stopped", COUNTER_TOTAL, "held segments and datagrams that never left" },
+	[HELD] = { "sends_held", COUNTER_TOTAL,
+	           "segments and datagrams that waited for a verdict" },
+	[STOPPED] = { "sends_stopped", COUNTER_TOTAL,
+	              "held segments and datagrams that never left" },
 	[UNPUSHED] = { "sends_delayed", COUNTER_TOTAL,
 	               "cleared segments that had to wait for TCP's timer" },
 	[LET_GO] = { "sends_unjudged", COUNTER_LOSS,
-	             "segments and datagrams that left with no verdict, as the sensor had stalled" },
+	             "segments and datagrams that left with no verdict, as the sensor had "
+	             "stalled" },
 	[LOST] = { "held_datagrams_lost", COUNTER_LOSS,
 	           "datagrams that found the buffer full, or could not be sent again" },
 };
@@ -32,8 +35,8 @@ struct hold {
 	struct hold_options options;
 	struct counter *counters;
 	uint64_t lost_in_kernel;
-	int64_t cleared_until;            /* the time of the last segment that was cleared */
-	bool has_unreset;                 /* a refused socket had no descriptor to reset it by */
+	int64_t cleared_until; /* the time of the last segment that was cleared */
+	bool has_unreset;      /* a refused socket had no descriptor to reset it by */
 	int64_t swept_at;
 	const struct held_packet *judged; /* or NULL */
 	bool refused;                     /* the policy has refused that one */

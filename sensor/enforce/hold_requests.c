@@ -44,8 +44,8 @@ static int take_socket(const struct hold_handle *h)
 	if (!fd && (fd = (int)syscall(SYS_pidfd_getfd, process, (int)h->fd, 0)) < 0)
 		fd = -errno;
 	close(process);
-	if (fd >= 0 && (option_of(fd, SOL_SOCKET, SO_TYPE) < 0 || fstat(fd, &s) ||
-	                s.st_ino != h->inode)) {
+	if (fd >= 0 &&
+	    (option_of(fd, SOL_SOCKET, SO_TYPE) < 0 || fstat(fd, &s) || s.st_ino != h->inode)) {
 		close(fd);
 		return -EBADF;
 	}

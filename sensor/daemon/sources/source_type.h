@@ -13,7 +13,7 @@ struct sensor {
 	const struct config *config;
 	struct counters *counters;
 	struct pipeline *pipeline;
-	int64_t woke_at; /* the wall clock at the end of the last wait */
+	int64_t woke_at;        /* the wall clock at the end of the last wait */
 	int64_t captured_until; /* every packet that was captured before it has been handed on */
 
 	struct capture_live *capture; /* NULL with --no-capture */

@@ -22,7 +22,8 @@
 #define SKBFL_ZEROCOPY_ENABLE 1
 #define SKBFL_SHARED_FRAG 2
 #define NFCT_INFOMASK 7UL
-/* A segment whose verdict has not come by then is shown again: the verdict may have been evicted. */
+/* A segment whose verdict has not come by then is shown again: the verdict may have been evicted.
+ */
 #define TELL_AGAIN_AFTER (500 * 1000000ULL)
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)

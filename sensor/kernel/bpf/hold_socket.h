@@ -97,8 +97,8 @@ static __always_inline bool find_handle(struct bpf_sock *view, struct hold_handl
 		bpf_loop(count < DESCRIPTORS_MAX ? count : DESCRIPTORS_MAX, try_descriptor, &s, 0);
 	if (s.found < 0)
 		return false;
-	*handle = (struct hold_handle){ current_key(), BPF_CORE_READ(file, f_inode, i_ino),
-		                        s.found, pid_in_namespace(task, state->pid_namespace) };
+	*handle = (struct hold_handle){ current_key(), BPF_CORE_READ(file, f_inode, i_ino), s.found,
+		                        pid_in_namespace(task, state->pid_namespace) };
 	return true;
 }
 
