@@ -17,7 +17,7 @@ struct command {
 extern const struct command command_run, command_replay, command_rules_check, command_rules_list,
 	command_rules_test, command_rules_explain, command_rules_fields, command_learn,
 	command_tail, command_forward, command_report, command_doctor, command_agents_quarantine,
-	command_agents_release;
+	command_agents_release, command_agents;
 
 /* Writes text from a rule or an event to standard output, escaped and padded to `width` columns. */
 void command_print(struct bytes text, size_t width);

@@ -20,6 +20,7 @@ static const struct command *const commands[] = {
 	&command_doctor,
 	&command_agents_quarantine,
 	&command_agents_release,
+	&command_agents, /* after the commands whose names start with its own */
 };
 
 static void print_commands(FILE *out, struct bytes group)

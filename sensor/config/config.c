@@ -9,6 +9,7 @@ void config_init(struct config *c, bool live)
 		                        .fail_on = LEVEL_NEVER },
 		.output = { .spool_bytes = 256 << 20, .rotate_count = 5 },
 		.sensor.record_bytes = 256 << 20,
+		.agents.fail_on = LEVEL_NEVER,
 		.daemon.state_dir = "/var/lib/strayflow",
 	};
 }

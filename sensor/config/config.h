@@ -28,6 +28,17 @@ struct daemon_settings {
 	const char *metrics; /* where to serve them */
 };
 
+/* What `agents` prints, and when it fails. */
+struct agents_settings {
+	unsigned format; /* enum agents_format */
+	enum level fail_on;
+};
+
+enum agents_format {
+	AGENTS_TEXT,
+	AGENTS_ECS
+};
+
 /* Text lives in the arena, or in argv. NULL and empty stand for the default. */
 struct config {
 	const char *file;
@@ -38,6 +49,7 @@ struct config {
 	struct daemon_settings daemon;
 	struct feed_options feed;
 	struct report_settings report;
+	struct agents_settings agents;
 	bool self_test;
 
 	bool given[CONFIG_MAX_OPTIONS];    /* on the command line, by the option's row */

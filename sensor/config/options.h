@@ -15,6 +15,7 @@ enum option_commands {
 	FOR_FORWARD = 1 << 7,
 	FOR_REPORT = 1 << 8,
 	FOR_CONTROL = 1 << 9, /* the commands that ask a running daemon */
+	FOR_AGENTS = 1 << 10,
 };
 
 enum option_type {

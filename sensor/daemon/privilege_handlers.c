@@ -4,6 +4,7 @@
 #include "privsep/file_handlers.h"
 #include "source/process/agent_requests.h"
 #include "source/process/inspect.h"
+#include "source/process/loaded_packages.h"
 #include "source/process/memory_scan.h"
 #include "source/tls/tls_requests.h"
 
@@ -18,6 +19,7 @@ const struct monitor_row privilege_handlers[] = {
 	{ &inspect_facts_handler, PRIVILEGE_PROCESSES },
 	{ &inspect_list_handler, PRIVILEGE_PROCESSES },
 	{ &memory_scan_handler, PRIVILEGE_PROCESSES },
+	{ &loaded_packages_handler, PRIVILEGE_PROCESSES },
 	{ &agent_mark_handler, PRIVILEGE_PROCESSES },
 	{ &agent_file_handler, PRIVILEGE_PROCESSES },
 	{ &tls_probe_handler, PRIVILEGE_PROCESSES | PRIVILEGE_TLS },

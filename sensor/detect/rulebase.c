@@ -27,6 +27,7 @@ struct loader {
 	struct table seen;
 	struct arena scratch;
 	size_t visited;
+	const char *named; /* the path that is being walked */
 };
 
 static void note_refusal(struct rulebase *rules, const char *file, const char *title)
@@ -140,6 +141,14 @@ static int load_knowledge(struct loader *l, const char *path, struct error *erro
 	return load_sigma(l, path, error);
 }
 
+static int load_advisory(struct loader *l, const char *path, struct error *error)
+{
+	const struct ytree *tree;
+	int err = ytree_parse(&tree, &l->rules->arena, path, buffer_bytes(&l->text), error);
+
+	return err ? err : remember(l->rules, &l->rules->advisories, path, tree, error);
+}
+
 static int load_own_kind(struct loader *l, enum rulefile_kind kind, const char *path,
                          struct error *error)
 {
@@ -148,10 +157,22 @@ static int load_own_kind(struct loader *l, enum rulefile_kind kind, const char *
 
 	if (kind == RULEFILE_TESTS)
 		return remember(rules, &rules->tests, path, NULL, error);
+	if (kind == RULEFILE_ADVISORY)
+		return load_advisory(l, path, error);
 	if (kind == RULEFILE_KNOWLEDGE)
 		return load_knowledge(l, path, error);
 	int err = rulefile_parse(&tree, kind, &rules->arena, path, buffer_bytes(&l->text), error);
 	return err ? err : mappings_add(&rules->mappings, tree, &rules->arena, error);
+}
+
+static bool is_json(const char *name)
+{
+	return bytes_ends_nocase(bytes_of(name), BYTES(".json"));
+}
+
+static bool is_wanted(const char *name)
+{
+	return rulefile_wanted(name) || is_json(name);
 }
 
 static int load_file(void *context, const char *path, struct error *error)
@@ -166,6 +187,12 @@ static int load_file(void *context, const char *path, struct error *error)
 		err = encoding_convert_file(&l->text, path, error);
 	if (err == -ENOMEM)
 		return err;
+	/* Collections of rules also hold samples and schemas in JSON. */
+	if (is_json(path) && strcmp(path, l->named) != 0 &&
+	    (err ? err == -EFBIG : rulefile_kind(buffer_bytes(&l->text)) != RULEFILE_ADVISORY)) {
+		l->visited--;
+		return 0;
+	}
 	if (err) {
 		log_error("%s; its rules are refused", error->text);
 		l->rules->refused++;
@@ -188,7 +215,8 @@ static int load_path(struct loader *l, const char *path, struct error *error)
 		                 "%s: %s; name a Sigma rule file or a folder of them", path,
 		                 strerror(cause));
 	}
-	int err = file_walk(path, rulefile_wanted, load_file, l, error);
+	l->named = path;
+	int err = file_walk(path, is_wanted, load_file, l, error);
 	/* A drop-in folder, such as rules.d, may well be empty. */
 	if (!err && l->visited == before && !bytes_ends(bytes_of(path), BYTES(".d")))
 		log_warning("%s: the folder holds no .yml or .yaml file", path);
@@ -219,7 +247,8 @@ static int load_all(struct loader *l, const struct rulebase_options *o, struct e
 	if (!l->rules->defines_used)
 		return error_no_memory(error);
 	if ((err = load_shipped(l, o->shipped, "mappings", error)) ||
-	    (err = load_shipped(l, o->shipped, "knowledge", error)))
+	    (err = load_shipped(l, o->shipped, "knowledge", error)) ||
+	    (err = load_shipped(l, o->shipped, "advisories", error)))
 		return err;
 	l->visited = 0;
 	if (!o->paths.count)

@@ -44,7 +44,7 @@ struct rulebase {
 	bool reads_leaks;         /* some rule does */
 	bool reports_refusals;    /* likewise */
 	struct mappings mappings;
-	struct rulebase_file *knowledge, *tests; /* in the order of loading */
+	struct rulebase_file *knowledge, *advisories, *tests; /* in the order of loading */
 	struct arena arena;
 };
 

@@ -24,6 +24,15 @@ static struct bytes next_line(struct bytes *rest)
 	return line;
 }
 
+static bool is_advisory(struct bytes text)
+{
+	if (bytes_starts(bytes_trim(text), BYTES("{")))
+		return bytes_search(text, BYTES("\"affected\"")) < text.len &&
+		       bytes_search(text, BYTES("\"detection\"")) == text.len;
+	return (bytes_starts(text, BYTES("affected:")) || bytes_search(text, BYTES("\naffected:")) < text.len) &&
+	       bytes_search(text, BYTES("\ndetection:")) == text.len;
+}
+
 enum rulefile_kind rulefile_kind(struct bytes text)
 {
 	for (struct bytes rest = bytes_first(text, MARK_WITHIN); rest.len;) {
@@ -35,7 +44,7 @@ enum rulefile_kind rulefile_kind(struct bytes text)
 			if (bytes_equal(key, bytes_of(marks[kind])))
 				return kind;
 	}
-	return RULEFILE_SIGMA;
+	return is_advisory(text) ? RULEFILE_ADVISORY : RULEFILE_SIGMA;
 }
 
 struct bytes rulefile_first_document(struct bytes text)

@@ -9,6 +9,7 @@ enum rulefile_kind {
 	RULEFILE_MAPPINGS,  /* strayflow_mappings: 1 */
 	RULEFILE_KNOWLEDGE, /* strayflow_knowledge: 1 */
 	RULEFILE_TESTS,     /* strayflow_tests: 1 */
+	RULEFILE_ADVISORY,  /* a record of OSV, in JSON or YAML, which has no mark of ours */
 };
 
 /* Whether a file of this name, found in a folder, is read. */

@@ -62,6 +62,15 @@ static void warn_of_unused(const struct knowledge *k, const struct define *d)
 	            near.best.len ? "?" : "");
 }
 
+static int add_advisories(struct knowledge *k, const struct rulebase *rules, struct error *error)
+{
+	int err = 0;
+
+	for (const struct rulebase_file *f = rules->advisories; !err && f; f = f->next)
+		err = advisories_add(&k->advisories, f->tree, &k->arena, error);
+	return err;
+}
+
 int rules_load_knowledge(struct knowledge **out, const struct rulebase *rules,
                          const struct rules_settings *settings, struct error *error)
 {
@@ -75,6 +84,10 @@ int rules_load_knowledge(struct knowledge **out, const struct rulebase *rules,
 	                                        trees.len / sizeof(struct ytree *),
 	                                        settings->defines, error);
 	buffer_free(&trees);
+	if (!err && (err = add_advisories(*out, rules, error))) {
+		knowledge_close(*out);
+		*out = NULL;
+	}
 	for (const struct define *d = settings->defines; !err && d; d = d->next)
 		if (!rules->defines_used[position++] && !knowledge_has_table(*out, d->name))
 			warn_of_unused(*out, d);

@@ -50,6 +50,9 @@ static const struct table_def tables[] = {
 		TEXT("name", framework, name), GLOBS("imports", framework, imports),
 		GLOBS("memory", framework, memory), GLOBS("modules", framework, modules),
 		GLOBS("launchers", framework, launchers) } },
+	{ TABLE(packages, known_package), {
+		TEXT("framework", known_package, framework), TEXT("ecosystem", known_package, ecosystem),
+		TEXT("name", known_package, package.name), GLOBS("import", known_package, imports) } },
 	{ TABLE(agents, declared_agent), {
 		TEXT("name", declared_agent, name), GLOBS("cgroup", declared_agent, cgroups),
 		GLOBS("container", declared_agent, containers), GLOBS("user", declared_agent, users),
@@ -161,9 +164,23 @@ struct service_kind *knowledge_service_kind(const struct knowledge *k, struct by
 	return NULL;
 }
 
-static int check_row(const struct knowledge *k, const struct table_def *table, const void *row,
+static int check_package(struct known_package *row, const struct ytree *node, struct error *error)
+{
+	if (!ecosystem_parse(row->ecosystem, &row->package.ecosystem))
+		return ytree_fail(node, error, "the ecosystem of a package is PyPI or npm");
+	if (!package_name_is_valid(row->package.name))
+		return ytree_fail(node, error, "'%.*s' is no package's name", BYTES_ARG(row->package.name));
+	if (row->imports.count != (row->package.ecosystem == ECOSYSTEM_PYPI) ||
+	    (row->imports.count && !package_name_is_valid(row->imports.items[0])))
+		return ytree_fail(node, error, "a package of PyPI needs one module as its 'import', and one of npm none");
+	return 0;
+}
+
+static int check_row(const struct knowledge *k, const struct table_def *table, void *row,
                      const struct ytree *node, struct error *error)
 {
+	if (strcmp(table->key, "packages") == 0)
+		return check_package(row, node, error);
 	if (strcmp(table->key, "services") == 0 &&
 	    !knowledge_service_kind(k, ((const struct service *)row)->kind))
 		return ytree_fail(

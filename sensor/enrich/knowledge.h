@@ -4,6 +4,7 @@
 
 #include "base/define.h"
 #include "enrich/place.h"
+#include "packages/advisories.h"
 
 /* Patterns with * in them. A column that a row leaves out is empty. */
 struct globs {
@@ -15,6 +16,13 @@ struct framework {
 	struct bytes name;
 	struct globs imports, memory; /* dotted module names, with no wildcards */
 	struct globs modules, launchers;
+};
+
+/* A package that a framework comes in. */
+struct known_package {
+	struct bytes framework, ecosystem;
+	struct package package;
+	struct globs imports; /* the Python package that it installs */
 };
 
 struct declared_agent {
@@ -108,6 +116,7 @@ struct boilerplate {
 /* Immutable. It borrows the text of the trees and the defines. */
 struct knowledge {
 	ROWS(framework) frameworks;
+	ROWS(known_package) packages;
 	ROWS(declared_agent) agents;
 	ROWS(network) networks;
 	ROWS(metadata_endpoint) metadata_endpoints;
@@ -124,6 +133,7 @@ struct knowledge {
 	ROWS(secret_variable) secret_variables;
 	ROWS(credential) credentials;
 	ROWS(boilerplate) boilerplate;
+	struct advisory *advisories;
 	struct arena arena;
 };
 

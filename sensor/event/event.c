@@ -63,6 +63,7 @@ const char *event_action_name(enum event_action action)
 		[ACTION_PROCESS] = "process",
 		[ACTION_LOG] = "log",
 		[ACTION_HEALTH] = "health",
+		[ACTION_AGENT] = "agent",
 		[ACTION_READ] = "read",
 	};
 

@@ -20,6 +20,7 @@ enum event_action {
 	ACTION_PROCESS,
 	ACTION_LOG,
 	ACTION_HEALTH,
+	ACTION_AGENT, /* of the inventory. No rule sees it. */
 	/*
 	 * An agent got `payload` from the file or variable FIELD_READ_FROM. Without that field,
 	 * what it got was lost. No rule or output sees it.

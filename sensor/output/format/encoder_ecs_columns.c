@@ -55,6 +55,7 @@ static void write_event(struct document *d, int column)
 		[ACTION_DNS] = { "network", "protocol" },
 		[ACTION_TLS] = { "network", "protocol" },
 		[ACTION_PROCESS] = { "process", "start" },
+		[ACTION_AGENT] = { "package", "info" },
 	};
 	const struct event *e = d->event;
 	const char *category = classes[e->action].category, *type = classes[e->action].type;
@@ -72,7 +73,8 @@ static void write_event(struct document *d, int column)
 		put_text(d, alert ? "alert" : "event");
 		break;
 	case ID:
-		json_string(&d->json, d->record->id);
+		if (d->record->id.len)
+			json_string(&d->json, d->record->id);
 		break;
 	case ACTION:
 		put_text(d, event_action_name(e->action));

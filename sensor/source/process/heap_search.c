@@ -17,24 +17,28 @@
 /* From an ASCII str's length to its text: since Python 3.12, and before. */
 #define NEW_TEXT_AT 24
 #define OLD_TEXT_AT 32
-/* What is kept of one read for the next, so that a str across both is seen whole. */
-#define OVERLAP 256
+#define OVERLAP HEAP_SEARCH_OVERLAP
 
 _Static_assert(OVERLAP >= OLD_TEXT_AT + MODULE_NAME_MAX + sizeof("/__init__.py"), "a name fits");
 
 /*
- * The state of one search. An imported module leaves its name, as a Python str, and the path of its
+ * The search for modules. An imported module leaves its name, as a Python str, and the path of its
  * file. Text that only mentions it, such as a command line or a rule, does not hold both.
  */
-struct heap_search {
+struct module_search {
 	const struct framework_indicators *memory_modules;
-	struct heap_search_limits left;
-	int memory, pagemap;
-	size_t page;
 	bool is_length[MODULE_NAME_MAX + 1];
 	bool has_name[MEMORY_MODULES_MAX], has_file[MEMORY_MODULES_MAX];
 	size_t best;
-	bool cut;
+};
+
+struct heap_search {
+	heap_visit_fn *visit;
+	void *context;
+	struct heap_search_limits left;
+	int memory, pagemap;
+	size_t page;
+	bool done, cut;
 	uint8_t *window; /* OVERLAP, then CHUNK */
 	uint64_t window_end;
 };
@@ -46,7 +50,7 @@ static bool is_text_at(struct bytes data, size_t at, struct bytes name)
 	return rest.len > name.len && !rest.p[name.len] && bytes_starts(rest, name);
 }
 
-static void find_names(struct heap_search *s, struct bytes data)
+static void find_names(struct module_search *s, struct bytes data)
 {
 	for (size_t at = 0; at + sizeof(uint64_t) <= data.len; at += sizeof(uint64_t)) {
 		uint64_t length;
@@ -64,8 +68,7 @@ static void find_names(struct heap_search *s, struct bytes data)
 	}
 }
 
-/* Whether "/a/b" ends the path, for the module a.b. */
-static bool is_path_of(struct bytes path, struct bytes module)
+bool heap_search_is_path_of(struct bytes path, struct bytes module)
 {
 	if (path.len <= module.len || path.p[path.len - module.len - 1] != '/')
 		return false;
@@ -76,7 +79,7 @@ static bool is_path_of(struct bytes path, struct bytes module)
 	return true;
 }
 
-static void find_files(struct heap_search *s, struct bytes data)
+static void find_files(struct module_search *s, struct bytes data)
 {
 	const uint8_t *end = data.p + data.len;
 
@@ -88,8 +91,20 @@ static void find_files(struct heap_search *s, struct bytes data)
 		if (bytes_ends(path, BYTES("/__init__")))
 			path.len -= strlen("/__init__");
 		for (size_t i = 0; i < s->best; i++)
-			s->has_file[i] |= is_path_of(path, s->memory_modules->items[i].module);
+			s->has_file[i] |= heap_search_is_path_of(path, s->memory_modules->items[i].module);
 	}
+}
+
+static bool find_modules(void *context, struct bytes data)
+{
+	struct module_search *s = context;
+
+	find_names(s, data);
+	find_files(s, data);
+	for (size_t i = 0; i < s->best; i++)
+		if (s->has_name[i] && s->has_file[i])
+			s->best = i;
+	return s->best;
 }
 
 static void search(struct heap_search *s, uint64_t address, size_t size)
@@ -101,13 +116,9 @@ static void search(struct heap_search *s, uint64_t address, size_t size)
 	struct bytes data = bytes_make(s->window, OVERLAP + (size_t)got);
 	if (address != s->window_end)
 		data = bytes_after(data, OVERLAP);
-	find_names(s, data);
-	find_files(s, data);
+	s->done = !s->visit(s->context, data);
 	memmove(s->window, s->window + got, OVERLAP);
 	s->window_end = address + (size_t)got;
-	for (size_t i = 0; i < s->best; i++)
-		if (s->has_name[i] && s->has_file[i])
-			s->best = i;
 }
 
 /* Reading a page that is swapped out or was never touched would make the process grow. */
@@ -153,7 +164,7 @@ static void search_mapping(struct heap_search *s, struct bytes line)
 	line = bytes_trim(line);
 	if (line.len && !bytes_equal(line, BYTES("[heap]")) && !bytes_starts(line, BYTES("[anon:")))
 		return;
-	for (; at < end && s->best && !s->cut; at += CHUNK) {
+	for (; at < end && !s->done && !s->cut; at += CHUNK) {
 		s->cut = timestamp_monotonic() > s->left.deadline;
 		search_resident(s, at, (end - at < CHUNK ? end - at : CHUNK) / s->page);
 	}
@@ -165,7 +176,7 @@ static void search_mapping(struct heap_search *s, struct bytes line)
  */
 static void search_mappings(struct heap_search *s, struct bytes maps)
 {
-	while (maps.len && s->best && !s->cut) {
+	while (maps.len && !s->done && !s->cut) {
 		const uint8_t *newline = memrchr(maps.p, '\n', maps.len);
 		size_t before = newline ? (size_t)(newline - maps.p) : 0;
 
@@ -215,24 +226,18 @@ static enum heap_search_outcome search_process(struct heap_search *s, int folder
 	return outcome;
 }
 
-struct heap_search_result heap_search_find(uint32_t pid,
-                                           const struct framework_indicators *memory_modules,
-                                           struct heap_search_limits limits)
+enum heap_search_outcome heap_search_visit(uint32_t pid, struct heap_search_limits limits,
+                                           heap_visit_fn *visit, void *context)
 {
-	struct heap_search s = { .memory_modules = memory_modules,
-		                 .left = limits,
-		                 .page = (size_t)sysconf(_SC_PAGESIZE),
-		                 .best = memory_modules->count };
+	struct heap_search s = { .visit = visit, .context = context, .left = limits, .page = (size_t)sysconf(_SC_PAGESIZE) };
 	enum heap_search_outcome outcome = HEAP_SEARCH_NOT_PYTHON;
 	struct buffer maps = { 0 };
 	char path[sizeof("/proc/4294967295")];
 
-	for (size_t i = 0; i < memory_modules->count; i++)
-		s.is_length[memory_modules->items[i].module.len] = true;
 	snprintf(path, sizeof(path), "/proc/%u", pid);
 	int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (folder < 0)
-		return (struct heap_search_result){ outcome, s.best };
+		return outcome;
 	int err = file_read_at(folder, "maps", MAX_MAPS, &maps);
 	if (err && err != -ENOENT && err != -ESRCH)
 		outcome = HEAP_SEARCH_FAILED;
@@ -240,5 +245,17 @@ struct heap_search_result heap_search_find(uint32_t pid,
 		outcome = search_process(&s, folder, buffer_bytes(&maps));
 	buffer_free(&maps);
 	close(folder);
+	return outcome;
+}
+
+struct heap_search_result heap_search_find(uint32_t pid,
+                                           const struct framework_indicators *memory_modules,
+                                           struct heap_search_limits limits)
+{
+	struct module_search s = { .memory_modules = memory_modules, .best = memory_modules->count };
+
+	for (size_t i = 0; i < memory_modules->count; i++)
+		s.is_length[memory_modules->items[i].module.len] = true;
+	enum heap_search_outcome outcome = heap_search_visit(pid, limits, find_modules, &s);
 	return (struct heap_search_result){ outcome, s.best };
 }

@@ -21,10 +21,18 @@ struct heap_search_result {
 	size_t index; /* of the first module that was found; their count if none was */
 };
 
-/*
- * All reading of other processes' memory is this one call, which needs CAP_SYS_PTRACE. It keeps
- * no state, and nothing that it read outlives it.
- */
+/* Each part of memory starts with this much of the one before, so that a str is seen whole. */
+#define HEAP_SEARCH_OVERLAP 2048
+
+/* False ends the search. */
+typedef bool heap_visit_fn(void *context, struct bytes memory);
+
+/* Shows the resident heap part by part, and wipes its copy afterwards. It needs CAP_SYS_PTRACE. */
+enum heap_search_outcome heap_search_visit(uint32_t pid, struct heap_search_limits limits,
+                                           heap_visit_fn *visit, void *context);
+/* Whether "/a/b" ends the path, for the module a.b. */
+bool heap_search_is_path_of(struct bytes path, struct bytes module);
+/* Looks for the modules. It keeps no state, and nothing that it read outlives it. */
 struct heap_search_result heap_search_find(uint32_t pid,
                                            const struct framework_indicators *memory_modules,
                                            struct heap_search_limits limits);

@@ -1,0 +1,30 @@
+# The packages that the frameworks come in. A framework's version is that of its first package here
+# that the agent has loaded.
+strayflow_knowledge: 1
+
+packages:
+  - {framework: smolagents, ecosystem: PyPI, name: smolagents, import: smolagents}
+  - {framework: crewai, ecosystem: PyPI, name: crewai, import: crewai}
+  - {framework: crewai, ecosystem: PyPI, name: crewai-tools, import: crewai_tools}
+  - {framework: autogen, ecosystem: PyPI, name: autogen-agentchat, import: autogen_agentchat}
+  - {framework: autogen, ecosystem: PyPI, name: autogen-core, import: autogen_core}
+  - {framework: autogen, ecosystem: PyPI, name: ag2, import: autogen}
+  - {framework: autogen, ecosystem: PyPI, name: pyautogen, import: autogen}
+  - {framework: autogen, ecosystem: PyPI, name: autogen, import: autogen}
+  - {framework: autogen, ecosystem: PyPI, name: ag2, import: ag2}
+  - {framework: openai-agents, ecosystem: PyPI, name: openai-agents, import: agents.tracing}
+  - {framework: pydantic-ai, ecosystem: PyPI, name: pydantic-ai-slim, import: pydantic_ai}
+  - {framework: pydantic-ai, ecosystem: PyPI, name: pydantic-ai, import: pydantic_ai}
+  - {framework: google-adk, ecosystem: PyPI, name: google-adk, import: google.adk}
+  - {framework: llamaindex, ecosystem: PyPI, name: llama-index-core, import: llama_index.core}
+  - {framework: llamaindex, ecosystem: PyPI, name: llama-index, import: llama_index.core}
+  - {framework: langgraph, ecosystem: PyPI, name: langgraph, import: langgraph.pregel}
+  - {framework: langgraph, ecosystem: PyPI, name: langgraph-checkpoint, import: langgraph.checkpoint.base}
+  - {framework: langchain, ecosystem: PyPI, name: langchain, import: langchain}
+  - {framework: langchain, ecosystem: PyPI, name: langchain-core, import: langchain_core}
+  - {framework: langchain, ecosystem: PyPI, name: langchain-community, import: langchain_community}
+  - {framework: langchain, ecosystem: PyPI, name: langchain-classic, import: langchain_classic}
+  - {framework: langchain, ecosystem: PyPI, name: langchain-experimental, import: langchain_experimental}
+  - {framework: langchain, ecosystem: PyPI, name: langchain-openai, import: langchain_openai}
+  - {framework: mcp, ecosystem: PyPI, name: mcp, import: mcp.server}
+  - {framework: mcp, ecosystem: PyPI, name: fastmcp, import: fastmcp}
