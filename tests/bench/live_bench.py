@@ -128,15 +128,29 @@ def beside_download(seconds):
     return every_event(seconds, MEGABITS)
 
 
-def download_alone(seconds):
-    """The TLS download alone"""
+def slowed(seconds, megabits, record_size):
+    """The server keeps a pace, so this shows whether the client falls behind it."""
     with Rig(seconds) as rig:
-        load, usage = rig.start_download(MEGABITS), rig.usage()
-        yield offered("Mbit/s", load.finish()[1] * 8e-6, MEGABITS)
+        load, usage = rig.start_download(megabits, record_size), rig.usage()
+        rate = load.finish()[1]
         yield cpu(usage)
         counters = rig.stop()
-        yield figure("packets handed to the daemon", f"{counters['packets']:,}")
-        yield from losses(counters)
+        baseline = rig.start_download(megabits, record_size, port=8443).finish()[1]
+    yield offered("Mbit/s with no sensor", baseline * 8e-6, megabits)
+    yield at_most("slower with the sensor", (1 - rate / baseline) * 100, 3, "%")
+    yield figure("packets handed to the daemon", f"{counters['packets']:,}")
+    yield figure("bytes read inside TLS", f"{counters['tls_bytes']:,}")
+    yield from losses(counters)
+
+
+def download_alone(seconds):
+    """The TLS download alone"""
+    return slowed(seconds, MEGABITS, 16384)
+
+
+def model_answer(seconds):
+    """A streaming model answer: 625 events of 200 bytes a second"""
+    return slowed(seconds, 1, 200)
 
 
 def added(name, these, those, goal=None):
@@ -236,6 +250,7 @@ RUNS = (
     every_event,
     beside_download,
     download_alone,
+    model_answer,
     connects,
     blocking,
     tls_writes,

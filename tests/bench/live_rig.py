@@ -114,14 +114,15 @@ class Rig(contextlib.ExitStack):
             output_when_done(server)
         # Under these two names the client passes for an agent, whose traffic costs the most.
         agent = self.scratch / program / "smolagent"
-        agent.parent.mkdir()
-        agent.symlink_to(shutil.copy(WORK / program, agent.with_name("python3")))
+        if not agent.exists():
+            agent.parent.mkdir()
+            agent.symlink_to(shutil.copy(WORK / program, agent.with_name("python3")))
         return Load(self.host.start(agent, "client", *arguments), server)
 
     def start_requests(self, rate, alert_every):
         return self._start_load("http_load", 80, rate, alert_every)
 
-    def start_download(self, megabits):
+    def start_download(self, megabits, record_size=16384, port=443):
         pem = self.scratch / "tls.pem"
         command = [
             "openssl",
@@ -134,7 +135,7 @@ class Rig(contextlib.ExitStack):
             "/CN=files.example.org",
         ]
         subprocess.run([*command, "-keyout", pem, "-out", pem], check=True, capture_output=True)
-        return self._start_load("tls_load", 443, megabits, pem)
+        return self._start_load("tls_load", port, megabits, pem, record_size)
 
     def usage(self):
         return Usage(self.daemon.process.pid)
