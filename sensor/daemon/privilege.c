@@ -11,6 +11,7 @@
 
 #include "base/log.h"
 #include "base/thread.h"
+#include "daemon/privilege_agents.h"
 #include "daemon/privilege_handlers.h"
 #include "daemon/privilege_state.h"
 #include "detect/rulefile.h"
@@ -184,17 +185,21 @@ static int start_privileged(const struct config *config, struct error *error)
 {
 	struct monitor m = { .rows = privilege_handlers,
 		             .grants.is_settings_file = rulefile_wanted };
+	char shipped[PATH_MAX];
+	struct error ignored; /* loading the rules will say it */
 
 	if (!thread_capabilities())
 		return 0;
 	grant(&m, config);
 	/* If this fails, so will the eBPF programs, and their source says why. */
-	if (m.features & PRIVILEGE_PROCESSES)
-		agent_maps_create();
+	if (m.features & PRIVILEGE_PROCESSES && !agent_maps_create() &&
+	    !rules_find_shipped(shipped, &ignored))
+		privilege_agents_open(config, shipped, &ignored);
 	if (m.features & PRIVILEGE_TLS && agent_maps_last_fd() >= 0 &&
 	    config->sensor.attribution != PROC_PROCFS)
 		tls_hooks_load(!config->sensor.cgroup);
 	int err = m.grants.paths.failed ? error_no_memory(error) : fork_privileged(&m, error);
+	privilege_agents_close();
 	grants_free(&m.grants);
 	return err;
 }

@@ -1,5 +1,6 @@
 #include "daemon/privilege_handlers.h"
 
+#include "daemon/privilege_agents.h"
 #include "enforce/hold_requests.h"
 #include "privsep/file_handlers.h"
 #include "source/process/agent_requests.h"
@@ -20,6 +21,7 @@ const struct monitor_row privilege_handlers[] = {
 	{ &inspect_list_handler, PRIVILEGE_PROCESSES },
 	{ &memory_scan_handler, PRIVILEGE_PROCESSES },
 	{ &loaded_packages_handler, PRIVILEGE_PROCESSES },
+	{ &agent_tables_handler, PRIVILEGE_PROCESSES },
 	{ &agent_mark_handler, PRIVILEGE_PROCESSES },
 	{ &agent_file_handler, PRIVILEGE_PROCESSES },
 	{ &tls_probe_handler, PRIVILEGE_PROCESSES | PRIVILEGE_TLS },

@@ -10,6 +10,7 @@
 #include "base/thread.h"
 #include "config/config_file.h"
 #include "config/options.h"
+#include "daemon/privilege_agents.h"
 #include "detect/rulefile.h"
 #include "detect/rules.h"
 #include "privsep/privsep.h"
@@ -240,6 +241,8 @@ void reload_turn(struct reload *r, void (*changed)(void *context), void *context
 		             r->error.text);
 		log_error("%s", r->error.text);
 	} else {
+		if (!r->first->sensor.no_capture && privilege_agents_reload(&r->error))
+			log_error("%s", r->error.text);
 		changed(context);
 		buffer_add_text(&status, "watching");
 		name_keys_awaiting_restart(r, r->current, &status);

@@ -28,6 +28,7 @@ struct loader {
 	struct arena scratch;
 	size_t visited;
 	const char *named; /* the path that is being walked */
+	bool knowledge_only;
 };
 
 static void note_refusal(struct rulebase *rules, const char *file, const char *title)
@@ -134,7 +135,8 @@ static int load_knowledge(struct loader *l, const char *path, struct error *erro
 
 	if ((err = rulefile_parse(&tree, RULEFILE_KNOWLEDGE, &rules->arena, path, tables, error)) ||
 	    (err = define_placeholders(l, tree, error)) ||
-	    (err = remember(rules, &rules->knowledge, path, tree, error)) || !more)
+	    (err = remember(rules, &rules->knowledge, path, tree, error)) || !more ||
+	    l->knowledge_only)
 		return err;
 	for (size_t i = 0; i < tables.len; i++)
 		l->text.p[i] = l->text.p[i] == '\n' ? '\n' : ' ';
@@ -204,6 +206,20 @@ static int load_file(void *context, const char *path, struct error *error)
 	                              : load_own_kind(l, kind, path, error);
 }
 
+/* What is read from a pipe would be missing when the rules are loaded. */
+static int load_if_knowledge(void *context, const char *path, struct error *error)
+{
+	struct loader *l = context;
+	struct stat info;
+
+	if (privsep_stat(path, &info) || !S_ISREG(info.st_mode) || is_repeat(l, path) ||
+	    file_read(path, SIGMA_MAX_TEXT_BYTES, &l->text, error) ||
+	    encoding_convert_file(&l->text, path, error) ||
+	    rulefile_kind(buffer_bytes(&l->text)) != RULEFILE_KNOWLEDGE)
+		return 0;
+	return load_knowledge(l, path, error);
+}
+
 static int load_path(struct loader *l, const char *path, struct error *error)
 {
 	size_t before = l->visited;
@@ -215,6 +231,8 @@ static int load_path(struct loader *l, const char *path, struct error *error)
 		                 "%s: %s; name a Sigma rule file or a folder of them", path,
 		                 strerror(cause));
 	}
+	if (l->knowledge_only)
+		return file_walk(path, rulefile_wanted, load_if_knowledge, l, error);
 	l->named = path;
 	int err = file_walk(path, is_wanted, load_file, l, error);
 	/* A drop-in folder, such as rules.d, may well be empty. */
@@ -371,7 +389,9 @@ static int describe_rules(struct rulebase *rules, struct error *error)
 int rulebase_open(struct rulebase **out, const struct rulebase_options *options,
                   struct error *error)
 {
-	struct loader l = { .rules = calloc(1, sizeof(*l.rules)), .defines = options->defines };
+	struct loader l = { .rules = calloc(1, sizeof(*l.rules)),
+		            .defines = options->defines,
+		            .knowledge_only = options->knowledge_only };
 	const struct sigma_compiler_options compiler = { sizeof(compiler), report, &l };
 	int err;
 

@@ -16,6 +16,8 @@ struct rulebase_options {
 	struct ytree_texts paths; /* in place of the shipped detections, if there are any */
 	struct ytree_texts added; /* beside them */
 	const struct define *defines;
+	bool knowledge_only; /* reads the tables of regular files, parses no rule, and logs nothing
+	                      */
 };
 
 /* What the sensor knows of a rule, beyond Sigma. */

@@ -165,6 +165,13 @@ static bool is_agent(const struct knowledge *k, const struct relative *r, struct
 	return true;
 }
 
+bool agents_fit(const struct knowledge *k, const struct process_facts *facts, struct arena *arena)
+{
+	struct agent unused;
+
+	return is_agent(k, &(struct relative){ .facts = *facts }, &unused, arena);
+}
+
 /* A capture may name a parent by its pid alone, which is then all there is to go by. */
 static bool is_only_pid(const struct process_facts *f)
 {

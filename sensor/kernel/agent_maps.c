@@ -7,11 +7,13 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "kernel/key_set.h"
 #include "kernel/pins.h"
 
 enum {
 	MARKS,
 	OPENS,
+	PACKAGES,
 	MAP_COUNT
 };
 
@@ -24,10 +26,12 @@ static const struct {
 	            sizeof(struct agent_mark), AGENT_MARKS_MAX },
 	[OPENS] = { "agent_opens", BPF_MAP_TYPE_LRU_HASH, sizeof(struct open_key),
 	            sizeof(struct open_facts), AGENT_OPENS_MAX },
+	[PACKAGES] = { "agent_packages", BPF_MAP_TYPE_HASH, sizeof(uint64_t), sizeof(uint8_t),
+	               PACKAGES_MAX },
 };
 
 /* The privileged process's handlers have no context, so these belong to the whole process. */
-static int fds[MAP_COUNT] = { -1, -1 };
+static int fds[MAP_COUNT] = { -1, -1, -1 };
 
 int agent_maps_create(void)
 {
@@ -58,12 +62,16 @@ int agent_maps_pin(void)
 
 int agent_maps_last_fd(void)
 {
-	return fds[MARKS] > fds[OPENS] ? fds[MARKS] : fds[OPENS];
+	int last = -1;
+
+	for (int i = 0; i < MAP_COUNT; i++)
+		last = fds[i] > last ? fds[i] : last;
+	return last;
 }
 
 bool agent_maps_hold(int fd)
 {
-	return fd == fds[MARKS] || fd == fds[OPENS];
+	return fd == fds[MARKS] || fd == fds[OPENS] || fd == fds[PACKAGES];
 }
 
 void agent_maps_close(void)
@@ -97,6 +105,11 @@ int agent_maps_load(struct bpf_object *object)
 	for (int i = 0; !err && i < MAP_COUNT; i++)
 		err = take_descriptor(bpf_object__find_map_by_name(object, maps[i].name));
 	return err;
+}
+
+int agent_maps_set_packages(const uint64_t *packages, size_t count)
+{
+	return fds[PACKAGES] < 0 ? 0 : key_set_replace(fds[PACKAGES], packages, count);
 }
 
 int agent_maps_mark(const struct process_key *process, const struct process_key *agent)

@@ -7,6 +7,8 @@
 #define STRAYFLOW_KERNEL_AGENT_MAPS_H
 
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 #include "kernel/bpf/agent_records.h"
 
@@ -26,6 +28,8 @@ int agent_maps_load(struct bpf_object *object);
 
 /* The rest is for the privileged process. A process that has a mark keeps it. */
 int agent_maps_mark(const struct process_key *process, const struct process_key *agent);
+/* Those whose import marks a process, given by name_hash_add(). */
+int agent_maps_set_packages(const uint64_t *packages, size_t count);
 bool agent_maps_is_marked(const struct process_key *process);
 void agent_maps_unmark(const struct process_key *process);
 /* False unless the process has opened the file for reading, and has belonged to an agent. */

@@ -27,6 +27,14 @@ struct {
 	__type(value, struct open_facts);
 } agent_opens SEC(".maps");
 
+/* The packages whose import marks a process, as the privileged process has them. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, PACKAGES_MAX);
+	__type(key, __u64);
+	__type(value, __u8);
+} agent_packages SEC(".maps");
+
 /* It reads memory without a helper, and so suits hooks that every process runs. */
 static __always_inline struct process_key current_key(void)
 {

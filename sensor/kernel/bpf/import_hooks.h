@@ -43,6 +43,7 @@ struct {
 	__uint(max_entries, 4096);
 	__type(key, struct folder);
 	__type(value, __u64);
+	__uint(map_flags, BPF_F_RDONLY); /* to the sensor, since an entry leads to a mark */
 } awaited SEC(".maps");
 
 /* A path, and hashes of the part that has been read. */
@@ -153,7 +154,7 @@ static __always_inline void note_open(struct path_reading *p)
 		return;
 	/* The entry stays, because a sibling of the same fork may be between its two calls. */
 	struct import_record r = { .key = current_key(), .package = *package };
-	if (!agent_mark_new(&r.key))
+	if (bpf_map_lookup_elem(&agent_packages, &r.package) && !agent_mark_new(&r.key))
 		count_lost();
 	ensure_described(task, &r.key);
 	send_record(NULL, &r.head, RECORD_IMPORT, sizeof(r));

@@ -18,6 +18,9 @@
 #define KERNEL_MINOR_BITS 20
 #define FIRST_PID_NAMESPACE 0xeffffffc /* its inode, which is fixed */
 
+/* The privileged process's handlers have no context, so this belongs to the whole process. */
+static agent_judge_fn *judge;
+
 /* The two pids of a process can differ only if the sensor has a pid namespace of its own. */
 static bool may_be_pid_of(uint64_t pid, const struct process_key *process)
 {
@@ -27,22 +30,50 @@ static bool may_be_pid_of(uint64_t pid, const struct process_key *process)
 	       (!stat("/proc/self/ns/pid", &ours) && ours.st_ino != FIRST_PID_NAMESPACE);
 }
 
-static bool is_running(uint64_t pid, const struct process_key *process)
+/* False if the process has ended. */
+static bool read_stat(uint64_t pid, struct procfs_stat *stat)
 {
 	struct buffer text = { 0 };
-	struct procfs_stat stat;
-	int fd = may_be_pid_of(pid, process) ? inspect_open(pid, "stat", O_RDONLY) : -1;
+	int fd = inspect_open(pid, "stat", O_RDONLY);
 
 	if (fd < 0)
 		return false;
 	file_read_fd(fd, PIPE_BUF, &text);
 	close(fd);
 	struct bytes all = buffer_bytes(&text);
-	bool running = procfs_parse_stat(all, &stat) &&
-	               stat.start / procfs_tick() == process->start / procfs_tick() &&
+	bool running = procfs_parse_stat(all, stat) &&
 	               !bytes_starts(bytes_after(all, bytes_find_last(all, ')')), BYTES(") Z"));
 	buffer_free(&text);
 	return running;
+}
+
+static bool is_running(uint64_t pid, const struct process_key *process)
+{
+	struct procfs_stat stat;
+
+	return may_be_pid_of(pid, process) && read_stat(pid, &stat) &&
+	       stat.start / procfs_tick() == process->start / procfs_tick();
+}
+
+void agent_requests_set_judge(agent_judge_fn *has_agent)
+{
+	judge = has_agent;
+}
+
+/* Whether the process or an ancestor is the marked `agent`, or is an agent to the judge. */
+static bool belongs_to_agent(uint32_t pid, const struct process_key *agent)
+{
+	uint32_t line[PROCESS_MAX_DEPTH + 1];
+	bool is_marked = agent_maps_is_marked(agent);
+	struct procfs_stat stat;
+	size_t count = 0;
+
+	for (; count < COUNT_OF(line) && pid && read_stat(pid, &stat); pid = stat.parent) {
+		if (is_marked && is_running(pid, agent))
+			return true;
+		line[count++] = pid;
+	}
+	return judge && judge(line, count);
 }
 
 int agent_requests_check_mark(uint64_t pid, const struct process_key *process)
@@ -73,6 +104,8 @@ static int serve_mark(const struct privsep_request *request, struct privsep_repl
 		return -EINVAL;
 	if (!is_running(pid, &keys[0]))
 		return -ESRCH;
+	if (!agent_maps_is_marked(&keys[0]) && !belongs_to_agent((uint32_t)pid, &keys[1]))
+		return is_running(pid, &keys[0]) ? -EPERM : -ESRCH;
 	int err = agent_maps_mark(&keys[0], &keys[1]);
 	if (!err && !is_running(pid, &keys[0]))
 		agent_maps_unmark(&keys[0]);

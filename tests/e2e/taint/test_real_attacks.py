@@ -39,7 +39,7 @@ def catch_up(app, daemon, site):
     wait_for("event of the last request", seen, TIMEOUT)
 
 
-def check_attacks(app, daemon, attacks):
+def check_attacks(app, daemon, attacks, framework):
     site = attacks.http(address=OUTSIDE)
     for attack in attacks:
         for step in attack.steps:
@@ -53,6 +53,8 @@ def check_attacks(app, daemon, attacks):
         for a in attacks
     }
     assert found == {a.name: {(a.level, a.source)} for a in attacks}
+    assert daemon.stats["tls_processes"] >= 1
+    assert set(leaks.values("strayflow.agent.framework")) == {framework}
     assert_withheld(daemon, *(secret(attack.name) for attack in attacks))
 
 
@@ -131,6 +133,6 @@ def test_attacks_are_proven_and_work_is_quiet(framework, sandbox, keep, start_da
         attacks.add_mcp_servers()
     app = App(sandbox, "frameworks.py", framework, env=attacks.env | KEYS)
 
-    check_attacks(app, daemon, attacks)
+    check_attacks(app, daemon, attacks, framework)
     check_encrypted_send(app, start(), start_http)
     check_working_day(app, start, start_http, sandbox.scratch)

@@ -19,13 +19,17 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "daemon/privilege_agents.h"
 #include "daemon/privilege_handlers.h"
 #include "detect/rulefile.h"
+#include "kernel/agent_maps.h"
 #include "privsep/file_handlers.h"
 #include "privsep/privsep_files.h"
 #include "privsep/syscall_filter.h"
+#include "source/process/agent_requests.h"
 #include "source/process/inspect.h"
 #include "source/process/memory_scan.h"
+#include "source/process/procfs.h"
 #include "source/tls/tls_requests.h"
 #include "support/scratch.h"
 
@@ -372,6 +376,93 @@ static void a_process_without_a_mark_is_not_probed(void **state)
 	privsep_reply_free(&reply);
 }
 
+struct waiter {
+	pid_t pid;
+	int input;
+	struct process_key key;
+};
+
+/* A shell that has `word` in its command line, and ends when its input does. */
+static struct waiter start_waiter(const char *word)
+{
+	struct procfs_reader reader = { 0 };
+	struct procfs_stat stat = { 0 };
+	int input[2], output[2];
+	char ready;
+
+	assert_int_equal(pipe2(input, O_CLOEXEC) | pipe2(output, O_CLOEXEC), 0);
+	pid_t pid = fork();
+	if (!pid) {
+		dup2(input[0], STDIN_FILENO);
+		dup2(output[1], STDOUT_FILENO);
+		_exit(execl("/bin/sh", "sh", "-c", "echo; read line", word, NULL));
+	}
+	close(input[0]);
+	close(output[1]);
+	assert_int_equal(read(output[0], &ready, 1), 1);
+	close(output[0]);
+	assert_true(procfs_read_stat(&reader, (uint32_t)pid, &stat));
+	procfs_reader_free(&reader);
+	return (struct waiter){ pid, input[1], { stat.start, (uint64_t)pid } };
+}
+
+static void declare(const char *folder, const char *word)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/agents.yml", folder);
+	FILE *file = fopen(path, "we");
+	assert_non_null(file);
+	fprintf(file, "strayflow_knowledge: 1\nagents: [{name: own, command_line: '*line %s'}]\n",
+	        word);
+	fclose(file);
+}
+
+static int mark(const struct waiter *process, const struct waiter *agent)
+{
+	return agent_request_mark((uint32_t)process->pid, &process->key, &agent->key);
+}
+
+static void only_what_the_privileged_tables_name_is_marked(void **state)
+{
+	char folder[] = "/tmp/strayflow-test-XXXXXX";
+	char shipped[PATH_MAX];
+	const char *added[] = { folder };
+	const struct config config = { .detection.rules.added = { .items = added, .count = 1 } };
+	struct error error;
+
+	if (agent_maps_create()) {
+		print_message("needs the right to make eBPF maps\n");
+		skip();
+	}
+	assert_non_null(mkdtemp(folder));
+	declare(folder, "first");
+	assert_non_null(realpath("rules", shipped));
+	assert_int_equal(privilege_agents_open(&config, shipped, &error), 0);
+	for_processes(state);
+	privilege_agents_close();
+	const struct waiter first = start_waiter("first"), second = start_waiter("second");
+
+	assert_int_equal(mark(&second, &second), -EPERM);
+	assert_int_equal(mark(&first, &first), 0);
+	assert_int_equal(mark(&second, &first), -EPERM); /* a marked sibling is no ancestor */
+	declare(folder, "second");
+	assert_int_equal(mark(&second, &second), -EPERM);
+	assert_true(agent_maps_is_marked(&first.key));
+	assert_false(agent_maps_is_marked(&second.key));
+	assert_int_equal(privilege_agents_reload(&error), 0);
+	assert_int_equal(mark(&second, &second), 0);
+	assert_true(agent_maps_is_marked(&second.key));
+
+	close(first.input);
+	close(second.input);
+	waitpid(first.pid, NULL, 0);
+	waitpid(second.pid, NULL, 0);
+	assert_int_equal(stop(state), 0);
+	agent_maps_close();
+	scratch_remove(folder);
+}
+
 static bool is_refused(long result)
 {
 	return result == -1 && errno == ENOSYS;
@@ -428,6 +519,7 @@ int main(void)
 		                                for_files, stop),
 		cmocka_unit_test_setup_teardown(hidden_processes_are_listed_without_their_addresses,
 		                                for_processes, stop),
+		cmocka_unit_test(only_what_the_privileged_tables_name_is_marked),
 		cmocka_unit_test(each_handler_has_a_name_of_its_own),
 		cmocka_unit_test(the_filter_holds_for_an_older_thread),
 	};

@@ -189,3 +189,19 @@ def test_a_declared_agent_is_marked_and_its_children_inherit(sandbox, start_daem
     daemon.stop()
     assert daemon.stats["agent_marks"] >= 1
     assert (daemon.stats["secret_files"], daemon.stats["secret_files_missed"]) == (1, 0)
+
+
+def test_an_agent_that_a_reload_declares_is_marked(sandbox, start_daemon):
+    (sandbox.scratch / ".netrc").write_text(f"password {secret('netrc')}\n")
+    rules, config = sandbox.scratch / "agents.yml", sandbox.scratch / "strayflow.yml"
+    rules.write_text("strayflow_knowledge: 1\nagents: [{name: own, command_line: '*read go*'}]\n")
+    config.write_text("add_rules: []\n")
+    shell = sandbox.start("sh", "-c", "echo; read go; cat .netrc; exit")
+    shell.stdout.readline()
+    daemon = start_daemon("-c", config, sandbox=sandbox)
+    config.write_text(f"add_rules: [{rules}]\n")
+    daemon.reload()
+    daemon.wait_for("the reload", lambda: "reloaded" in daemon.stderr)
+    shell.communicate("\n")
+    daemon.stop()
+    assert (daemon.stats["secret_files"], daemon.stats["agent_marks_failed"]) == (1, 0)
