@@ -9,11 +9,14 @@
 
 #include "base/lru.h"
 #include "base/thread.h"
+#include "source/process/inspect.h"
+#include "source/process/procfs.h"
 #include "source/tls/tls_requests.h"
 
 #define PROCESSES_MAX 8192
 #define LINKS_MAX 8192 /* their numbers fit in a pipe */
 #define CLOSERS 8
+#define SWEEP_STEP 2 /* more than the one process that a request can add */
 
 enum {
 	PROBED,
@@ -39,6 +42,7 @@ static const struct counter_def counter_defs[] = {
 struct probed_process {
 	struct table_node node;
 	struct process_key key;
+	uint32_t pid;
 	uint64_t execs, version;
 	struct tls_probed probed;
 	struct buffer links; /* descriptors */
@@ -182,12 +186,38 @@ static void probe(struct tls_attacher *a, const struct tls_request *r)
 	enum tls_cause cause = err ? tls_cause_of_error(err) : p->probed.cause;
 
 	if (p) {
+		p->pid = r->pid;
 		p->execs = r->execs;
 		p->version = r->version;
 	}
 	count_cause(a, cause, before);
 	set_cause(a, r->pid, cause);
 	tls_hooks_set_probed(&r->process, r->version);
+}
+
+/* False too if there is no telling. */
+static bool has_ended(struct tls_attacher *a, const struct probed_process *p)
+{
+	struct procfs_stat stat;
+	int err = inspect_facts(p->pid, INSPECT_STAT, &a->reply);
+
+	if (err)
+		return err == -ENOENT || err == -ESRCH;
+	return procfs_parse_stat(buffer_bytes(&a->reply.data), &stat) &&
+	       stat.start / procfs_tick() != p->key.start / procfs_tick();
+}
+
+/* The word of an exit is lost if the ring is full, and those links would stay open for ever. */
+static void sweep(struct tls_attacher *a)
+{
+	for (int i = 0; i < SWEEP_STEP && a->processes.oldest; i++) {
+		struct probed_process *p = process_of(a->processes.oldest);
+
+		if (has_ended(a, p))
+			forget(a, p);
+		else
+			table_touch(&a->processes, &p->node);
+	}
 }
 
 static void take_request(struct tls_attacher *a, const struct tls_request *r)
@@ -202,6 +232,7 @@ static void take_request(struct tls_attacher *a, const struct tls_request *r)
 	probe(a, r);
 	if (r->kind == TLS_REQUEST_RELEASE) /* if this fails, TCP's own timer sends the hello */
 		tls_request_push(r->pid, &r->process, r->fd);
+	sweep(a);
 }
 
 static void *serve(void *context)
