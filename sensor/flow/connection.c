@@ -190,7 +190,7 @@ void connection_check_drops(struct connection *c)
 	conversation_gap(&f->conversation, SIDE_SERVER, GAP_NOT_CAPTURED);
 }
 
-void connection_check_plaintext(struct connection *c)
+static void check_read(struct connection *c, uint32_t sent)
 {
 	const struct flow *f = &c->flow;
 	const struct connections *all = c->all;
@@ -202,7 +202,8 @@ void connection_check_plaintext(struct connection *c)
 	/* A flow that is older than the sensor is first seen after its plaintext. */
 	int64_t since = f->first.time - (f->announced[client] ? 0 : SECOND);
 	const char *cause = all->unread(all->unread_context, process_of(c), f->key.transport,
-	                                &f->key.ends[client], &f->key.ends[!client], since);
+	                                &f->key.ends[client], &f->key.ends[!client], since, sent);
+	c->is_read = !cause;
 	if (!cause)
 		return;
 	struct event *e = begin_event(c, ACTION_TLS, (struct mark){ .time = f->set->now }, client);
@@ -212,6 +213,17 @@ void connection_check_plaintext(struct connection *c)
 	event_set_text(e, FIELD_TLS_UNREAD, bytes_of(cause));
 	flow_count(f->set, FLOW_TLS_UNREAD);
 	emit(&c->flow.conversation, e);
+}
+
+void connection_check_plaintext(struct connection *c)
+{
+	check_read(c, 0);
+}
+
+void connection_check_amount(struct connection *c, uint32_t sent)
+{
+	if (c->is_read && sent)
+		check_read(c, sent);
 }
 
 void connection_suppress(struct connection *c)

@@ -35,6 +35,7 @@ struct connection {
 	char *server_name;          /* or NULL */
 	struct timer deadline;      /* runs until the connection is reported */
 	struct timer plaintext_due; /* runs from the client's first encrypted data */
+	bool is_read;               /* its plaintext had come by then */
 	struct connections *all;
 };
 
@@ -67,6 +68,9 @@ void connection_lose_track(struct connection *c, const char *cause);
 void connection_check_drops(struct connection *c);
 /* An agent's encrypted data has had time to come as plaintext. If it has not, an event says so. */
 void connection_check_plaintext(struct connection *c);
+/* At the end, the same for one that was read: `sent` bytes must not be far more than its plaintext.
+ */
+void connection_check_amount(struct connection *c, uint32_t sent);
 /* Makes no events for the flow from now on, not even the connection event. */
 void connection_suppress(struct connection *c);
 /* Until the flow is reported, lets nDPI name its protocol from a packet that we do not parse. */

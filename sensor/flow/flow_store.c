@@ -96,6 +96,8 @@ static void end_entry(struct flow_store *s, struct flow_entry *e)
 	connection_report(&e->connection);
 	if (e->connection.plaintext_due.queue)
 		connection_check_plaintext(&e->connection);
+	connection_check_amount(&e->connection,
+	                        tcp_sent(&e->tcp, flow_client(&e->connection.flow)));
 	remove_entry(s, e);
 }
 

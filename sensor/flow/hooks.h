@@ -16,11 +16,13 @@ typedef void flow_table_bypass_fn(void *context, uint64_t netns, const struct en
 
 /*
  * Why the encrypted data that a process has sent on a socket since this time was not read, as a
- * constant. NULL if it was read.
+ * constant. NULL if it was read. With `sent`, the socket was found read before and has now ended
+ * after so many bytes.
  */
 typedef const char *flow_table_unread_fn(void *context, const struct process *process,
                                          enum transport transport, const struct endpoint *local,
-                                         const struct endpoint *remote, int64_t since);
+                                         const struct endpoint *remote, int64_t since,
+                                         uint32_t sent);
 
 /*
  * Takes a packet to record, with its flow's process if that is known. *named_in is kept with the

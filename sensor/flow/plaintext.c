@@ -48,10 +48,16 @@ static const struct counter_def unix_counter_defs[] = {
 	                 "bytes on Unix sockets that were not copied" },
 };
 
+/* Generous bounds on what TLS adds: a client's handshake with certificates, and to one record. */
+#define HANDSHAKE_MAX (16 << 10)
+#define RECORD_OVERHEAD_MAX 96
+#define RECORD_SIZE_MIN 512 /* into which a library cuts a long write (RFC 6066, 4) */
+
 /* A TCP socket to which plaintext has been written. Its key is its two ends. */
 struct read_socket {
 	int64_t written_at;
-	uint64_t writer; /* the innermost session that has written to it */
+	uint64_t writer;    /* the innermost session that has written to it */
+	uint64_t explained; /* the most ciphertext that its plaintext can have made */
 	/* A session on it that carries another TLS session, as one with an HTTPS proxy does. */
 	bool has_carrier;
 	uint64_t carrier;
@@ -62,6 +68,7 @@ struct session {
 	struct plaintext *all;
 	uint64_t id;
 	uint64_t offsets[2];
+	uint64_t credited; /* of what it has written, to its socket */
 	struct endpoint ends[2];
 	bool tied;    /* the session's socket is known, so `ends` is too */
 	bool nested;  /* another session on the same socket carries it */
@@ -398,7 +405,8 @@ static void follow_socket(struct session *s, const struct plaintext_piece *piece
 	}
 }
 
-static void note_written(struct session *s)
+/* It goes by offsets, so that bytes which were lost or written before the tie count too. */
+static void note_written(struct session *s, uint64_t end)
 {
 	struct read_socket *socket = socket_of(s);
 
@@ -407,7 +415,11 @@ static void note_written(struct session *s)
 		                 sizeof(*socket));
 	if (!socket)
 		return;
+	uint64_t fresh = end > s->credited ? end - s->credited : 0;
+
 	socket->written_at = s->last_time;
+	socket->explained += fresh + (1 + fresh / RECORD_SIZE_MIN) * RECORD_OVERHEAD_MAX;
+	s->credited += fresh;
 	if (!socket->has_carrier || socket->carrier != s->id)
 		socket->writer = s->id;
 }
@@ -436,6 +448,15 @@ void plaintext_settle(struct plaintext *p, const struct endpoint *local,
 		settle_session(p, socket.carrier);
 }
 
+bool plaintext_falls_short(struct plaintext *p, const struct endpoint *local,
+                           const struct endpoint *remote, uint64_t sent)
+{
+	const struct endpoint ends[] = { [LOCAL] = *local, [REMOTE] = *remote };
+	const struct read_socket *socket = lru_get(&p->sockets, bytes_make(ends, sizeof(ends)));
+
+	return socket && sent > socket->explained + HANDSHAKE_MAX;
+}
+
 bool plaintext_reads_socket(struct plaintext *p, const struct endpoint *local,
                             const struct endpoint *remote, int64_t since)
 {
@@ -459,7 +480,7 @@ static void take_data(struct plaintext *p, struct session *s, const struct plain
 	if (!p->is_unix)
 		follow_socket(s, piece);
 	if (end == LOCAL && piece->data.len)
-		note_written(s);
+		note_written(s, piece->offset + piece->data.len);
 	table_touch(&p->sessions, &s->node);
 	if (piece->offset > s->offsets[end]) {
 		counter_add(&p->counters[GAPS], 1);

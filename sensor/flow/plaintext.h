@@ -34,6 +34,9 @@ bool plaintext_reads_socket(struct plaintext *p, const struct endpoint *local,
 /* Reports what has been written to this TCP socket so far, even if it ends inside a message. */
 void plaintext_settle(struct plaintext *p, const struct endpoint *local,
                       const struct endpoint *remote);
+/* Whether the plaintext of a socket that is known as read is too little to make `sent` bytes. */
+bool plaintext_falls_short(struct plaintext *p, const struct endpoint *local,
+                           const struct endpoint *remote, uint64_t sent);
 /* Reports what silent sessions have said so far, and ends those that have been silent for hours. */
 void plaintext_advance(struct plaintext *p, int64_t now);
 /* Reports what is pending, and forgets all sessions. */

@@ -51,6 +51,14 @@ void tcp_drain(struct tcp_flow *t, struct connection *c);
 /* Asks the packet source for the flow's segments again. */
 void tcp_end_bypass(struct tcp_flow *t, const struct flow *f, const struct tcp_options *options);
 
+/* The bytes that an end had sent before its last captured segment, or 0 if that is not known. */
+static inline uint32_t tcp_sent(const struct tcp_flow *t, unsigned end)
+{
+	const struct stream *s = &t->streams[end];
+
+	return s->has_syn && seq_minus(s->next, s->start) > 0 ? s->next - s->start : 0;
+}
+
 /* The memory in segments that wait for earlier ones. */
 static inline size_t tcp_held(const struct tcp_flow *t)
 {

@@ -38,7 +38,7 @@ static void take_piece(void *context, const struct plaintext_piece *piece)
 
 static const char *why_unread(void *context, const struct process *process,
                               enum transport transport, const struct endpoint *local,
-                              const struct endpoint *remote, int64_t since)
+                              const struct endpoint *remote, int64_t since, uint32_t sent)
 {
 	struct tls_source *s = context;
 
@@ -46,6 +46,10 @@ static const char *why_unread(void *context, const struct process *process,
 		return "the sensor cannot read TLS on this host";
 	if (transport == TRANSPORT_UDP)
 		return "QUIC is not read";
+	if (sent)
+		return plaintext_falls_short(s->plaintext, local, remote, sent)
+		               ? "more was sent than came from the TLS libraries that are read"
+		               : NULL;
 	if (plaintext_reads_socket(s->plaintext, local, remote, since))
 		return NULL;
 	const char *cause = tls_probes_unread_cause(s->probes, process);

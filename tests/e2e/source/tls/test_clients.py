@@ -349,6 +349,35 @@ def test_tls_that_is_not_read_is_reported(lab, sandbox, start_daemon, strayflow,
     assert replayed.events("tls") and unread(replayed) == []
 
 
+def test_ciphertext_beyond_the_plaintext_is_reported(lab, sandbox, start_daemon):
+    def swallow(client):
+        client.recv(99)
+        client.sendall(b"ok")
+        with socket.socket(fileno=os.dup(client.fileno())) as raw:
+            while raw.recv(65536):
+                pass
+
+    honest, padded = lab.stream(swallow), lab.stream(swallow)
+    daemon = start_daemon("--events", sandbox=sandbox)
+    source = r"""
+        for authority in honest, padded:
+            with connect(authority) as s:
+                s.sendall(b"hello")
+                s.recv(2)
+                for _ in range(100):
+                    if authority == honest:
+                        s.sendall(bytes(1024))
+                    else:
+                        os.write(s.fileno(), b"\x17\x03\x03\x04\x00" + os.urandom(1024))
+    """
+    lab.agent(source, honest=honest.authority, padded=padded.authority)
+    documents = daemon.stop()
+    marked = type(documents)(unread(documents)).events()
+    assert marked.values("destination.port", UNREAD) == [
+        (padded.port, "more was sent than came from the TLS libraries that are read")
+    ]
+
+
 def test_nothing_is_called_unread_with_reading_off(lab, sandbox, start_daemon):
     daemon = start_daemon("--events", "--no-read-tls", sandbox=sandbox)
     lab.agent("fetch(collector)")
