@@ -106,9 +106,8 @@ def test_every_thread_is_left_with_nothing(sandbox, start_daemon, roots):
     other = status(f"/proc/{pid}")
     assert int(other["CapPrm"], 16) == DAC_OVERRIDE | DAC_READ_SEARCH | SYS_PTRACE | TO_READ_TLS
     assert (other["NoNewPrivs"], other["Seccomp"]) == ("1", "2")
-    assert (
-        len(os.listdir(f"/proc/{pid}/fd")) == 8
-    )  # three streams, its socket, three maps, a program
+    # Three streams, its socket, four maps and a program.
+    assert len(os.listdir(f"/proc/{pid}/fd")) == 9
     for name in ("r.pcapng", "alerts"):
         info = (roots / name).stat()
         assert (info.st_uid, stat.S_IMODE(info.st_mode)) == (0, 0o600)
