@@ -82,6 +82,7 @@ $(B)/obj/sensor/kernel/hooks.o: $(B)/bpf/hooks.bpf.o
 $(B)/obj/sensor/kernel/agent_hooks.o: $(B)/bpf/agent.bpf.o
 $(B)/obj/sensor/kernel/gate.o: $(B)/bpf/gate.bpf.o
 $(B)/obj/sensor/kernel/hold_hooks.o: $(B)/bpf/hold.bpf.o
+$(B)/obj/sensor/kernel/frames_hooks.o: $(B)/bpf/frames.bpf.o
 $(B)/obj/sensor/kernel/tap.o: $(B)/bpf/tap.bpf.o
 $(B)/obj/sensor/kernel/tls_hooks.o: $(B)/bpf/tls.bpf.o
 $(B)/obj/sensor/kernel/%.o: ALL_CFLAGS += -Wa,-I$(B)/bpf

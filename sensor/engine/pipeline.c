@@ -267,6 +267,11 @@ struct enricher *pipeline_enricher(struct pipeline *p)
 	return stages_enricher(p->stages);
 }
 
+struct causes *pipeline_causes(struct pipeline *p)
+{
+	return stages_causes(p->stages);
+}
+
 struct policy *pipeline_policy(struct pipeline *p)
 {
 	return stages_policy(p->stages);

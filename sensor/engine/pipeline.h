@@ -57,6 +57,7 @@ void pipeline_clock_stepped(struct pipeline *p, int64_t step);
 enum exit_status pipeline_finish(struct pipeline *p);
 
 struct enricher *pipeline_enricher(struct pipeline *p);
+struct causes *pipeline_causes(struct pipeline *p);
 struct policy *pipeline_policy(struct pipeline *p);
 struct quarantine *pipeline_quarantine(struct pipeline *p);
 struct alerting *pipeline_alerting(struct pipeline *p);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "enforce/policy.h"
+#include "enrich/causes.h"
 #include "enrich/enricher.h"
 #include "enrich/retry_wait.h"
 #include "taint/leaks.h"
@@ -11,6 +12,7 @@
 /* In the order in which an event passes them. The enricher is the first, the policy the last. */
 static const struct stage_type *const stage_types[] = {
 	&enricher_stage,
+	&causes_stage,
 	&leaks_stage,
 	&retry_wait_stage,
 	&policy_stage,
@@ -118,6 +120,15 @@ void stages_hurry(struct stages *s)
 struct enricher *stages_enricher(struct stages *s)
 {
 	return s->selves[0];
+}
+
+struct causes *stages_causes(struct stages *s)
+{
+	size_t row = 0;
+
+	while (stage_types[row] != &causes_stage)
+		row++;
+	return s->selves[row];
 }
 
 struct policy *stages_policy(struct stages *s)

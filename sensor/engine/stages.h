@@ -23,6 +23,8 @@ void stages_hurry(struct stages *s);
 
 /* For questions about a process that are no events: see enrich/enricher.h. */
 struct enricher *stages_enricher(struct stages *s);
+/* See enrich/causes.h. */
+struct causes *stages_causes(struct stages *s);
 /* See enforce/policy.h. */
 struct policy *stages_policy(struct stages *s);
 

@@ -96,6 +96,9 @@ static const struct table_def tables[] = {
 		TEXT("name", credential, name), PLACES(credential), GLOBS("rented", credential, rented),
 		GLOBS("values", credential, values), GLOBS("names", credential, names),
 		GLOBS("logins", credential, logins), GLOBS("services", credential, services) } },
+	{ TABLE(code, code_row), {
+		TEXT("role", code_row, role), GLOBS("files", code_row, files),
+		GLOBS("functions", code_row, functions), GLOBS("name", code_row, names) } },
 	{ TABLE(boilerplate, boilerplate), { TEXT("text", boilerplate, text) } },
 };
 /* clang-format on */
@@ -164,6 +167,22 @@ struct service_kind *knowledge_service_kind(const struct knowledge *k, struct by
 	return NULL;
 }
 
+static int check_code(const struct code_row *row, const struct ytree *node, struct error *error)
+{
+	static const char *const roles[] = { "generated", "tool",   "tool-caller", "model-client",
+		                             "sdk",       "agent",  "event-loop",  "worker",
+		                             "thread",    "library" };
+
+	if (!row->files.count && !row->functions.count)
+		return ytree_fail(node, error, "a row of code needs files or functions");
+	for (size_t i = 0; i < COUNT_OF(roles); i++)
+		if (bytes_equal(row->role, bytes_of(roles[i])))
+			return 0;
+	return ytree_fail(node, error,
+	                  "the role of code is generated, tool, tool-caller, model-client, sdk, "
+	                  "agent, event-loop, worker, thread or library");
+}
+
 static int check_package(struct known_package *row, const struct ytree *node, struct error *error)
 {
 	if (!ecosystem_parse(row->ecosystem, &row->package.ecosystem))
@@ -181,6 +200,8 @@ static int check_row(const struct knowledge *k, const struct table_def *table, v
 {
 	if (strcmp(table->key, "packages") == 0)
 		return check_package(row, node, error);
+	if (strcmp(table->key, "code") == 0)
+		return check_code(row, node, error);
 	if (strcmp(table->key, "services") == 0 &&
 	    !knowledge_service_kind(k, ((const struct service *)row)->kind))
 		return ytree_fail(

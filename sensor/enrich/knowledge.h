@@ -99,6 +99,11 @@ struct credential {
 	struct globs rented, values, names, logins, services;
 };
 
+struct code_row {
+	struct bytes role;
+	struct globs files, functions, names;
+};
+
 struct boilerplate {
 	struct bytes text;
 };
@@ -132,6 +137,7 @@ struct knowledge {
 	ROWS(secret_file) secret_files;
 	ROWS(secret_variable) secret_variables;
 	ROWS(credential) credentials;
+	ROWS(code_row) code;
 	ROWS(boilerplate) boilerplate;
 	struct advisory *advisories;
 	struct arena arena;

@@ -13,6 +13,7 @@
 #define MAX_RECORD_TEXT 1000
 #define MAX_MATCHES 6
 #define MAX_EVIDENCE 6
+#define MAX_FRAMES 4
 
 struct text_encoder {
 	struct encoder encoder;
@@ -146,6 +147,14 @@ static void describe_leak(struct buffer *line, const struct event *e)
 	add_field(line, " bytes, ", e, FIELD_LEAK_ENCODING);
 	add_field(line, ", in the ", e, FIELD_LEAK_PLACE);
 	add_field(line, ", from ", e, FIELD_LEAK_SOURCE);
+}
+
+static void describe_code(struct buffer *line, const struct event *e)
+{
+	add_field(line, "", e, FIELD_CODE_ORIGIN);
+	add_field(line, event_text_is(e, FIELD_CODE_ORIGIN, "tool") ? " " : ", in the tool ", e,
+	          FIELD_CODE_TOOL);
+	add_field(line, ", caller lost: ", e, FIELD_CODE_CALLER_LOST);
 }
 
 static void describe_refusal(struct buffer *line, const struct event *e)
@@ -355,6 +364,22 @@ static void write_correlation(struct text_encoder *t, const struct alert_correla
 	detail(t, "");
 }
 
+static void write_code(struct text_encoder *t, const struct event *e)
+{
+	struct text_list frames = event_list(e, FIELD_CODE_FRAMES);
+
+	describe_code(&t->line, e);
+	detail(t, "code");
+	for (size_t i = 0; i < frames.count && i < MAX_FRAMES; i++) {
+		struct bytes frame = frames.items[i];
+		size_t at = bytes_search(frame, BYTES("-packages/"));
+
+		buffer_add(&t->line,
+		           bytes_after(frame, at < frame.len ? at + strlen("-packages/") : 0));
+		detail(t, "");
+	}
+}
+
 static void write_alert(struct text_encoder *t, const struct alert *alert, const char *host)
 {
 	static const struct {
@@ -381,6 +406,7 @@ static void write_alert(struct text_encoder *t, const struct alert *alert, const
 		details[i].describe(&t->line, alert->event);
 		detail(t, details[i].label);
 	}
+	write_code(t, alert->event);
 	/* It is there to be copied, so it is never shortened. */
 	add_field(&t->line, "", alert->event, FIELD_ALLOW_WITH);
 	wide_detail(t, "to allow", FLOW_COLUMNS);
