@@ -96,6 +96,8 @@ def seeds():
     yield "config", "logsource: category=a,product=b\ntimezone: '+02:00'\nfollow:\n- &a x\n- *a\n"
     yield "checkpoints", f"strayflow checkpoints 1\n1 2 3 4 5 6 {b'/var/log/a'.hex()}\n"
     yield "quarantine", "strayflow quarantine 1\n5f0c2a1e-7b39-4d68-a2c4-90e1b7d3f655\n"
+    yield "frames", "a.py T.forward\n/smolagents/tools.py Tool.__call__\n2\xe9\x1b ab\n4abc abcd\n"
+    yield "frames", "/site-packages/openai/a.py f\n/asyncio/events.py _run\n" + "a.py f\n" * 70
     yield "redis-url", "redis://us%65r\1[::1]:6380/2?stream=a%20b"
     yield "redis-url", "redis://h.example?list=k"
     yield "redis-url", "redis://\1a:1,b?sentinel=m&stream=s&shards=4&group=g&lease=5s&maxlen=9"
