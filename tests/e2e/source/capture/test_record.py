@@ -24,6 +24,7 @@ UNEQUAL = {
     "event.id",
     "event.created",
     "strayflow.attribution",
+    "strayflow.code",  # a recording keeps no frames
     "strayflow.record",
     "strayflow.correlation.first",
     "strayflow.correlation.last",
