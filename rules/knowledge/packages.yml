@@ -28,3 +28,14 @@ packages:
   - {framework: langchain, ecosystem: PyPI, name: langchain-openai, import: langchain_openai}
   - {framework: mcp, ecosystem: PyPI, name: mcp, import: mcp.server}
   - {framework: mcp, ecosystem: PyPI, name: fastmcp, import: fastmcp}
+  - {framework: openai-agents-js, ecosystem: npm, name: '@openai/agents-core'}
+  - {framework: langgraph-js, ecosystem: npm, name: '@langchain/langgraph'}
+  - {framework: langchain-js, ecosystem: npm, name: 'langchain'}
+  - {framework: langchain-js, ecosystem: npm, name: '@langchain/core'}
+  - {framework: vercel-ai, ecosystem: npm, name: 'ai'}
+  - {framework: mcp-js, ecosystem: npm, name: '@modelcontextprotocol/sdk'}
+  - {framework: mcp-js, ecosystem: npm, name: '@modelcontextprotocol/server'}
+  - {framework: mcp-js, ecosystem: npm, name: '@modelcontextprotocol/client'}
+  - {framework: claude-code, ecosystem: npm, name: '@anthropic-ai/claude-code'}
+  - {framework: codex, ecosystem: npm, name: '@openai/codex'}
+  - {framework: gemini-cli, ecosystem: npm, name: '@google/gemini-cli'}

@@ -16,6 +16,7 @@ struct sensor_settings {
 	const char *cgroup;
 	unsigned attribution;       /* enum proc_backend */
 	bool read_tls, no_read_tls; /* with neither, TLS is read where it can be */
+	bool inventory;
 	const char *record;
 	uint64_t record_bytes;
 	struct ytree_texts follow;

@@ -69,6 +69,8 @@ static const struct option_def options[] = {
 	  "rotated files to keep (default: 5)" },
 	{ "heartbeat", 0, "heartbeat", OPTION_DURATION, AT(output.heartbeat), FOR_RUN, "DURATION",
 	  "write a health event with the loss counters this often (default: never)" },
+	{ "inventory", 0, "inventory", OPTION_FLAG, AT(sensor.inventory), FOR_RUN, NULL,
+	  "write an event when an agent starts and ends, with its version and advisories" },
 	{ "user", 0, "user", OPTION_TEXT, AT(daemon.user), FOR_RUN, "NAME",
 	  "become this user once all is open (default: strayflow, else nobody)" },
 	{ "state-dir", 0, "state_dir", OPTION_PATH, AT(daemon.state_dir), FOR_AGENTS | FOR_RUN | FOR_CONTROL, "DIR",

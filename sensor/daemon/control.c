@@ -262,7 +262,7 @@ static int explain(const char *state_dir, int err, struct error *error)
 {
 	if (err == -ENOENT || err == -ECONNREFUSED)
 		return error_set(error, err,
-		                 "%s: no daemon with --enforce audit or block runs on this state "
+		                 "%s: no daemon runs on this state "
 		                 "folder; name the daemon's with --state-dir",
 		                 state_dir);
 	if (err == -EACCES)

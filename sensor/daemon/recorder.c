@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "enrich/enricher.h"
+#include "enrich/inventory.h"
 #include "source/capture/record.h"
 
 struct recorder {
@@ -25,6 +26,10 @@ static void identify(void *context, struct process *process, struct process_fact
 	facts->evidence = event_text(e, FIELD_AGENT_EVIDENCE);
 	facts->agent_id = event_text(e, FIELD_AGENT_ID);
 	facts->agent_command_line = event_text(e, FIELD_AGENT_COMMAND_LINE);
+
+	const struct inventory_agent *agent = inventory_note(pipeline_inventory(r->pipeline), e);
+	if (agent)
+		facts->agent_packages = buffer_bytes(&agent->packages);
 }
 
 int recorder_open(struct recorder **out, const struct sensor_settings *settings,

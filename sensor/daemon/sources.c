@@ -8,7 +8,7 @@
 
 extern const struct source_type control_source, packet_source, process_source, hold_source,
 	tap_source, frames_source, tls_source, agent_source, enforce_source, logs_source,
-	fleet_source;
+	fleet_source, inventory_source;
 
 /*
  * They are opened and started in this order, and finished and closed in the reverse. The hooks
@@ -16,8 +16,9 @@ extern const struct source_type control_source, packet_source, process_source, h
  */
 static const struct source_type *const source_types[] = {
 	&control_source, /* it reads the quarantine, which later sources act on as they start */
-	&packet_source,  &process_source, &frames_source,  &hold_source, &tap_source,
-	&agent_source,   &tls_source,     &enforce_source, &logs_source, &fleet_source,
+	&packet_source,    &process_source, &frames_source, &hold_source,
+	&tap_source,       &agent_source,   &tls_source,    &enforce_source,
+	&inventory_source, &logs_source,    &fleet_source,
 };
 
 #define TYPE_COUNT COUNT_OF(source_types)

@@ -167,16 +167,6 @@ static int load_own_kind(struct loader *l, enum rulefile_kind kind, const char *
 	return err ? err : mappings_add(&rules->mappings, tree, &rules->arena, error);
 }
 
-static bool is_json(const char *name)
-{
-	return bytes_ends_nocase(bytes_of(name), BYTES(".json"));
-}
-
-static bool is_wanted(const char *name)
-{
-	return rulefile_wanted(name) || is_json(name);
-}
-
 static int load_file(void *context, const char *path, struct error *error)
 {
 	struct loader *l = context;
@@ -190,7 +180,7 @@ static int load_file(void *context, const char *path, struct error *error)
 	if (err == -ENOMEM)
 		return err;
 	/* Collections of rules also hold samples and schemas in JSON. */
-	if (is_json(path) && strcmp(path, l->named) != 0 &&
+	if (rulefile_is_json(path) && strcmp(path, l->named) != 0 &&
 	    (err ? err == -EFBIG : rulefile_kind(buffer_bytes(&l->text)) != RULEFILE_ADVISORY)) {
 		l->visited--;
 		return 0;
@@ -234,7 +224,7 @@ static int load_path(struct loader *l, const char *path, struct error *error)
 	if (l->knowledge_only)
 		return file_walk(path, rulefile_wanted, load_if_knowledge, l, error);
 	l->named = path;
-	int err = file_walk(path, is_wanted, load_file, l, error);
+	int err = file_walk(path, rulefile_wanted, load_file, l, error);
 	/* A drop-in folder, such as rules.d, may well be empty. */
 	if (!err && l->visited == before && !bytes_ends(bytes_of(path), BYTES(".d")))
 		log_warning("%s: the folder holds no .yml or .yaml file", path);

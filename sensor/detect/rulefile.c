@@ -8,9 +8,14 @@ static const char *const marks[] = {
 	[RULEFILE_TESTS] = "strayflow_tests",
 };
 
+bool rulefile_is_json(const char *name)
+{
+	return bytes_ends_nocase(bytes_of(name), BYTES(".json"));
+}
+
 bool rulefile_wanted(const char *name)
 {
-	return bytes_ends_nocase(bytes_of(name), BYTES(".yml")) ||
+	return rulefile_is_json(name) || bytes_ends_nocase(bytes_of(name), BYTES(".yml")) ||
 	       bytes_ends_nocase(bytes_of(name), BYTES(".yaml"));
 }
 
@@ -29,7 +34,8 @@ static bool is_advisory(struct bytes text)
 	if (bytes_starts(bytes_trim(text), BYTES("{")))
 		return bytes_search(text, BYTES("\"affected\"")) < text.len &&
 		       bytes_search(text, BYTES("\"detection\"")) == text.len;
-	return (bytes_starts(text, BYTES("affected:")) || bytes_search(text, BYTES("\naffected:")) < text.len) &&
+	return (bytes_starts(text, BYTES("affected:")) ||
+	        bytes_search(text, BYTES("\naffected:")) < text.len) &&
 	       bytes_search(text, BYTES("\ndetection:")) == text.len;
 }
 

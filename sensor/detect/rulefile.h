@@ -14,6 +14,8 @@ enum rulefile_kind {
 
 /* Whether a file of this name, found in a folder, is read. */
 bool rulefile_wanted(const char *name);
+/* Such a file of a folder is used only if it is an advisory. */
+bool rulefile_is_json(const char *name);
 enum rulefile_kind rulefile_kind(struct bytes text);
 /* Up to the "---" that starts a second document. */
 struct bytes rulefile_first_document(struct bytes text);

@@ -272,6 +272,11 @@ struct causes *pipeline_causes(struct pipeline *p)
 	return stages_causes(p->stages);
 }
 
+struct inventory *pipeline_inventory(struct pipeline *p)
+{
+	return stages_inventory(p->stages);
+}
+
 struct policy *pipeline_policy(struct pipeline *p)
 {
 	return stages_policy(p->stages);

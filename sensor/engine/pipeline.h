@@ -58,6 +58,7 @@ enum exit_status pipeline_finish(struct pipeline *p);
 
 struct enricher *pipeline_enricher(struct pipeline *p);
 struct causes *pipeline_causes(struct pipeline *p);
+struct inventory *pipeline_inventory(struct pipeline *p);
 struct policy *pipeline_policy(struct pipeline *p);
 struct quarantine *pipeline_quarantine(struct pipeline *p);
 struct alerting *pipeline_alerting(struct pipeline *p);

@@ -6,16 +6,14 @@
 #include "enforce/policy.h"
 #include "enrich/causes.h"
 #include "enrich/enricher.h"
+#include "enrich/inventory.h"
 #include "enrich/retry_wait.h"
 #include "taint/leaks.h"
 
 /* In the order in which an event passes them. The enricher is the first, the policy the last. */
 static const struct stage_type *const stage_types[] = {
-	&enricher_stage,
-	&causes_stage,
-	&leaks_stage,
-	&retry_wait_stage,
-	&policy_stage,
+	&enricher_stage,   &causes_stage,    &leaks_stage,
+	&retry_wait_stage, &inventory_stage, &policy_stage,
 };
 
 #define STAGE_COUNT COUNT_OF(stage_types)
@@ -122,13 +120,23 @@ struct enricher *stages_enricher(struct stages *s)
 	return s->selves[0];
 }
 
-struct causes *stages_causes(struct stages *s)
+static void *self_of(struct stages *s, const struct stage_type *type)
 {
 	size_t row = 0;
 
-	while (stage_types[row] != &causes_stage)
+	while (stage_types[row] != type)
 		row++;
 	return s->selves[row];
+}
+
+struct causes *stages_causes(struct stages *s)
+{
+	return self_of(s, &causes_stage);
+}
+
+struct inventory *stages_inventory(struct stages *s)
+{
+	return self_of(s, &inventory_stage);
 }
 
 struct policy *stages_policy(struct stages *s)

@@ -26,6 +26,7 @@ struct enricher *stages_enricher(struct stages *s);
 /* See enrich/causes.h. */
 struct causes *stages_causes(struct stages *s);
 /* See enforce/policy.h. */
+struct inventory *stages_inventory(struct stages *s);
 struct policy *stages_policy(struct stages *s);
 
 #endif

@@ -24,9 +24,9 @@ static struct process *copy_facts(const struct process_facts *facts)
 {
 	struct process_facts f = *facts;
 	struct bytes *texts[] = {
-		&f.identity, &f.executable, &f.command_line, &f.directory,
-		&f.user,     &f.cgroup,     &f.container_id, &f.framework,
-		&f.evidence, &f.guid,       &f.agent_id,     &f.agent_command_line
+		&f.identity, &f.executable,     &f.command_line,      &f.directory, &f.user,
+		&f.cgroup,   &f.container_id,   &f.framework,         &f.evidence,  &f.guid,
+		&f.agent_id, &f.agent_packages, &f.agent_command_line
 	};
 	size_t size = sizeof(struct process);
 

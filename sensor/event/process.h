@@ -40,6 +40,7 @@ struct process_facts {
 	struct bytes framework; /* the agent framework, where the source states it */
 	struct bytes evidence;  /* and how it knows: "imported smolagents" */
 	struct bytes agent_id, agent_command_line; /* where a recording states its agent */
+	struct bytes agent_packages;               /* and what that has loaded */
 	struct process *parent;
 };
 

@@ -95,6 +95,23 @@ def seeds():
     yield "config", CONFIGURATION
     yield "config", "logsource: category=a,product=b\ntimezone: '+02:00'\nfollow:\n- &a x\n- *a\n"
     yield "checkpoints", f"strayflow checkpoints 1\n1 2 3 4 5 6 {b'/var/log/a'.hex()}\n"
+    yield (
+        "lock-files",
+        "a[b]==1!2.0rc1 ; c \\\n --hash=0\n-r d\n-e git+x://y/z.git#egg=e\n./f-1-2.whl",
+    )
+    yield "lock-files", '[[package]]\nname = "a"\nversion = "1.0"\n'
+    yield "lock-files", '{"_meta": {}, "default": {"a": {"version": "==1.post2"}}}'
+    yield "lock-files", '{"packages": {"node_modules/@a/b": {"version": "1.2.3-a.1+b"}}}'
+    yield "lock-files", "dependencies:\n- c::a=1.2=b\n- pip: [a==1]\npackage: [{name: a}]\n"
+    yield "package-metadata", "Name: a\nVersion: 1.0.dev1+b\n\n"
+    yield "package-metadata", "a_b-1.0-py3.12.egg-info"
+    yield (
+        "advisories",
+        "id: A\nseverity: [{score: 'CVSS:3.1/AV:N/AC:L/PR:L/UI:N/S:C/C:L/I:L/A:L'}]\naffected:\n"
+        "- package: {ecosystem: PyPI, name: a}\n  versions: [1]\n"
+        "  ranges: [{events: [{introduced: 0}, {fixed: 2}, {last_affected: 3}, {limit: 4}]}]\n",
+    )
+    yield "import-roots", "\1" + "\0" * 15 + "\4" + "\0" * 15 + "d" + "\0" * 7 + "/a/b\0"
     yield "quarantine", "strayflow quarantine 1\n5f0c2a1e-7b39-4d68-a2c4-90e1b7d3f655\n"
     yield "frames", "a.py T.forward\n/smolagents/tools.py Tool.__call__\n2\xe9\x1b ab\n4abc abcd\n"
     yield "frames", "/site-packages/openai/a.py f\n/asyncio/events.py _run\n" + "a.py f\n" * 70

@@ -245,6 +245,8 @@ static void list_agent(struct census *c, struct listing *listing, struct member 
 	if (!event_has(e, FIELD_AGENT_STATE) && (c->no_daemon || c->watched))
 		event_set_text(e, FIELD_AGENT_STATE, BYTES("unwatched"));
 	describe_tls(e, first->process->facts.pid);
+	/* The daemon may have read a version before an upgrade replaced its metadata. */
+	buffer_add(&packages, text_of(watched_as(c, first->process), BYTES("packages")));
 	add_packages(c, first->process, &packages);
 	for (struct member *m = first + 1; m < end; m++) {
 		if (!bytes_equal(m->agent, first->agent))

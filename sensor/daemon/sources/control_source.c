@@ -10,7 +10,7 @@
 #include "base/log.h"
 #include "base/timestamp.h"
 #include "daemon/control.h"
-#include "daemon/sources/source_type.h"
+#include "daemon/sources/inventory_source.h"
 #include "enforce/quarantine_file.h"
 #include "enrich/enricher.h"
 #include "source/process/proc.h"
@@ -21,7 +21,7 @@ struct control_source {
 	struct quarantine *quarantine;
 	struct control *control;
 	int folder;
-	bool blocks, keeping;
+	bool enforces, blocks, keeping;
 	int save_failure; /* of the latest change */
 	struct event question;
 };
@@ -104,10 +104,19 @@ static bool confirm(const struct control_source *s, struct bytes id, const char 
 	return !s->save_failure;
 }
 
+static bool enforces(const struct control_source *s, struct buffer *answer)
+{
+	if (!s->enforces)
+		buffer_add_text(answer, "the daemon runs without --enforce audit or block");
+	return s->enforces;
+}
+
 static bool serve_quarantine(void *source, struct bytes id, struct buffer *answer)
 {
 	struct control_source *s = source;
 
+	if (!enforces(s, answer))
+		return false;
 	if (quarantine_holds(s->quarantine, id))
 		return confirm(s, id, "in quarantine already", answer);
 	if (!id.len || !is_running(s, id)) {
@@ -127,60 +136,27 @@ static bool serve_release(void *source, struct bytes id, struct buffer *answer)
 {
 	struct control_source *s = source;
 
+	if (!enforces(s, answer))
+		return false;
 	if (!quarantine_release(s->quarantine, id))
 		return confirm(s, id, "released", answer);
 	buffer_printf(answer, "no agent with the id '%.*s' is in quarantine", BYTES_ARG(id));
 	return false;
 }
 
+static bool serve_agents(void *source, struct bytes argument, struct buffer *answer)
+{
+	(void)argument;
+	inventory_source_answer(((struct control_source *)source)->sensor->inventory, answer);
+	return true;
+}
+
 static const struct control_request requests[] = {
+	{ "agents", serve_agents },
 	{ "quarantine", serve_quarantine },
 	{ "release", serve_release },
 	{ NULL, NULL },
 };
-
-static int open_source(void **out, struct sensor *sensor, struct error *error)
-{
-	const char *path = sensor->config->daemon.state_dir;
-	unsigned mode = sensor->config->detection.enforce.mode;
-
-	if (mode == ENFORCE_OFF)
-		return 0;
-	struct control_source *s = *out = calloc(1, sizeof(*s));
-	if (!s)
-		return error_no_memory(error);
-	s->sensor = sensor;
-	s->quarantine = pipeline_quarantine(sensor->pipeline);
-	s->blocks = mode == ENFORCE_BLOCK;
-	s->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	int err = s->folder < 0 ? -errno
-	                        : control_open(&s->control, s->folder,
-	                                       (struct control_service){ requests, objection, s });
-	if (err == -EBUSY)
-		return error_set(error, err,
-		                 "%s: another daemon enforces from here; give each its own "
-		                 "--state-dir",
-		                 path);
-	return err ? error_set(error, err, "%s: cannot make the control socket: %s", path,
-	                       strerror(-err))
-	           : 0;
-}
-
-static int start(void *source, struct error *error)
-{
-	struct control_source *s = source;
-	struct error cause;
-	int err = quarantine_file_load(s->quarantine, s->folder, file_name(s), &cause);
-
-	if (err)
-		return error_set(error, err,
-		                 "%s/%s: %s; mend it, or remove it to release all agents",
-		                 s->sensor->config->daemon.state_dir, file_name(s), cause.text);
-	if ((err = quarantine_listen(s->quarantine, save, s)))
-		return error_set(error, err, "cannot keep the quarantine: %s", strerror(-err));
-	s->keeping = true;
-	return 0;
-}
 
 static void close_source(void *source)
 {
@@ -192,6 +168,59 @@ static void close_source(void *source)
 		close(s->folder);
 	event_free(&s->question);
 	free(s);
+}
+
+static int open_source(void **out, struct sensor *sensor, struct error *error)
+{
+	const char *path = sensor->config->daemon.state_dir;
+	unsigned mode = sensor->config->detection.enforce.mode;
+
+	if (mode == ENFORCE_OFF && sensor->config->sensor.no_capture)
+		return 0;
+	struct control_source *s = *out = calloc(1, sizeof(*s));
+	if (!s)
+		return error_no_memory(error);
+	s->sensor = sensor;
+	s->quarantine = pipeline_quarantine(sensor->pipeline);
+	s->enforces = mode != ENFORCE_OFF;
+	s->blocks = mode == ENFORCE_BLOCK;
+	s->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int err = s->folder < 0 ? -errno
+	                        : control_open(&s->control, s->folder,
+	                                       (struct control_service){ requests, objection, s });
+	if (err && !s->enforces) {
+		log_warning("%s: 'strayflow agents' cannot ask this daemon: %s", path,
+		            err == -EBUSY ? "another answers there" : strerror(-err));
+		close_source(s);
+		*out = NULL;
+		return 0;
+	}
+	if (err == -EBUSY)
+		return error_set(error, err,
+		                 "%s: another daemon runs from here; give each its own "
+		                 "--state-dir",
+		                 path);
+	return err ? error_set(error, err, "%s: cannot make the control socket: %s", path,
+	                       strerror(-err))
+	           : 0;
+}
+
+static int start(void *source, struct error *error)
+{
+	struct control_source *s = source;
+	struct error cause;
+
+	if (!s->enforces)
+		return 0;
+	int err = quarantine_file_load(s->quarantine, s->folder, file_name(s), &cause);
+	if (err)
+		return error_set(error, err,
+		                 "%s/%s: %s; mend it, or remove it to release all agents",
+		                 s->sensor->config->daemon.state_dir, file_name(s), cause.text);
+	if ((err = quarantine_listen(s->quarantine, save, s)))
+		return error_set(error, err, "cannot keep the quarantine: %s", strerror(-err));
+	s->keeping = true;
+	return 0;
 }
 
 static struct control *control_of(void *source)

@@ -16,10 +16,11 @@ struct sensor {
 	int64_t woke_at;        /* the wall clock at the end of the last wait */
 	int64_t captured_until; /* every packet that was captured before it has been handed on */
 
-	struct capture_live *capture; /* NULL with --no-capture */
-	struct flow_table *flows;     /* likewise */
-	struct proc *proc;            /* likewise */
-	struct plaintext *plaintext;  /* NULL unless TLS is read */
+	struct capture_live *capture;       /* NULL with --no-capture */
+	struct flow_table *flows;           /* likewise */
+	struct proc *proc;                  /* likewise */
+	struct inventory_source *inventory; /* likewise */
+	struct plaintext *plaintext;        /* NULL unless TLS is read */
 };
 
 /* All but `open` and `close` may be left out. */

@@ -189,6 +189,21 @@ static void describe_losses(struct buffer *line, const struct event *e)
 		buffer_printf(line, "%s%.*s", i ? ", " : "lost: ", BYTES_ARG(losses.items[i]));
 }
 
+static void describe_inventory(struct buffer *line, const struct event *e)
+{
+	struct text_list ids = event_list(e, FIELD_VULNERABILITY_ID);
+
+	if (e->action != ACTION_AGENT)
+		return;
+	add_field(line, "", e, FIELD_AGENT_CHANGE);
+	add_field(line, ": ", e, FIELD_AGENT_FRAMEWORK);
+	add_field(line, " ", e, FIELD_AGENT_VERSION);
+	add_field(line, ", pid ", e, FIELD_PROCESS_PID);
+	add_field(line, ", affected: ", e, FIELD_AGENT_AFFECTED);
+	for (size_t i = 0; i < ids.count; i++)
+		buffer_printf(line, ", %.*s", BYTES_ARG(ids.items[i]));
+}
+
 static void describe_heartbeat(struct buffer *line, const struct event *e)
 {
 	struct text_list counters = event_list(e, FIELD_HEARTBEAT_COUNTERS);
@@ -215,9 +230,9 @@ static void name_host(struct buffer *line, struct bytes host)
 static void describe_event(struct buffer *line, const struct event *e)
 {
 	static void (*const choices[])(struct buffer *, const struct event *) = {
-		describe_request, describe_lookup,    describe_hello,
-		describe_flow,    describe_process,   describe_record,
-		describe_losses,  describe_heartbeat, describe_origin,
+		describe_inventory, describe_request, describe_lookup, describe_hello,
+		describe_flow,      describe_process, describe_record, describe_losses,
+		describe_heartbeat, describe_origin,
 	};
 
 	for (size_t i = 0; i < COUNT_OF(choices) && !line->len; i++)

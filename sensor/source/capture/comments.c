@@ -36,6 +36,7 @@ enum value {
 	AGENT_GUID,
 	AGENT_EVIDENCE,
 	AGENT_ARGUMENTS,
+	AGENT_PACKAGES,
 	NAMESPACE,
 	STAND_IN,
 	VALUE_COUNT
@@ -78,6 +79,7 @@ static const struct key keys[] = {
 	{ NAME("AgentGuid"), AGENT_GUID, false },
 	{ NAME("AgentEvidence"), AGENT_EVIDENCE, false },
 	{ NAME("AgentArgs"), AGENT_ARGUMENTS, false },
+	{ NAME("AgentPackages"), AGENT_PACKAGES, false },
 	{ NAME("NetworkNamespace"), NAMESPACE, false },
 	{ NAME("StandIn"), STAND_IN, false },
 };
@@ -217,6 +219,7 @@ static struct process *read_recorded(struct comments *c, struct process_facts fa
 	facts.directory = c->values[DIRECTORY];
 	facts.cgroup = c->values[CGROUP];
 	facts.evidence = c->values[AGENT_EVIDENCE];
+	facts.agent_packages = c->values[AGENT_PACKAGES];
 	facts.agent_id = c->values[AGENT_GUID];
 	facts.agent_command_line = c->values[AGENT_ARGUMENTS];
 	parent.guid = c->values[PARENT_GUID];

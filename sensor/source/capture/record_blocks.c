@@ -10,7 +10,7 @@
 /* Escaping makes a text four times as long at most, and a comment holds 65,535 bytes. */
 #define MAX_TEXT 4096
 #define MAX_ARGUMENTS 8192
-#define MAX_TEXTS 16
+#define MAX_TEXTS 17
 
 struct text {
 	const char *key;
@@ -179,6 +179,7 @@ static void add_owner(struct comment_writer *w, const struct process *p,
 
 	add_text(w, "AgentGuid", f->agent_id);
 	add_text(w, "AgentEvidence", f->evidence);
+	add_text(w, "AgentPackages", f->agent_packages);
 	add_text(w, "AgentArgs", f->agent_command_line);
 	end_comment(w);
 	add_text(w, "ProcessGuid", bytes_of(p->guid));
