@@ -151,9 +151,9 @@ static int read_requirements(struct bytes text, const struct lock_visitor *v, st
 
 	for (unsigned number = 1; !err && text.len; number++) {
 		struct bytes line = bytes_trim(bytes_split(&text, '\n'));
-		bool goes_on = bytes_ends(line, BYTES("\\")) && line.p[0] != '#';
+		bool goes_on = bytes_ends(line, BYTES("\\")) && !bytes_starts(line, BYTES("#"));
 
-		buffer_add(&joined, bytes_first(line, line.len - goes_on));
+		buffer_printf(&joined, "%.*s", BYTES_ARG(bytes_first(line, line.len - goes_on)));
 		if (goes_on && text.len)
 			continue;
 		if (joined.failed)
