@@ -54,3 +54,45 @@ frameworks:
     memory: [mcp.server.session, fastmcp.settings]
     modules: [mcp, fastmcp, 'mcp_server_*']
     launchers: [mcp, fastmcp, 'mcp-server-*']
+
+  # Node. Each name is a file below node_modules that the package always loads.
+  - name: openai-agents-js
+    imports: &openai-agents-js
+      - '@openai/agents-core/dist/agent.mjs'
+      - '@openai/agents-core/dist/agent.js'
+    memory: *openai-agents-js
+  - name: langgraph-js
+    imports: &langgraph-js
+      - '@langchain/langgraph/dist/pregel/index.js'
+      - '@langchain/langgraph/dist/pregel/index.cjs'
+    memory: *langgraph-js
+  - name: langchain-js
+    imports: &langchain-js
+      - '@langchain/core/dist/messages/base.js'
+      - '@langchain/core/dist/messages/base.cjs'
+    memory: *langchain-js
+  - name: vercel-ai
+    imports: &vercel-ai
+      - 'ai/dist/index.js'
+      - 'ai/dist/index.mjs'
+    memory: *vercel-ai
+  - name: mcp-js
+    imports: &mcp-js
+      - '@modelcontextprotocol/sdk/dist/esm/shared/protocol.js'
+      - '@modelcontextprotocol/sdk/dist/cjs/shared/protocol.js'
+      - '@modelcontextprotocol/server/dist/index.mjs'
+      - '@modelcontextprotocol/server/dist/index.cjs'
+      - '@modelcontextprotocol/client/dist/index.mjs'
+      - '@modelcontextprotocol/client/dist/index.cjs'
+    memory: *mcp-js
+    scripts: ['mcp-server-*']
+
+  # Coding agents. `scripts` are run by Node, and `programs` are executables.
+  - name: claude-code
+    scripts: [claude, '*@anthropic-ai*claude-code*cli.js']
+    programs: [claude, '*/claude/versions/*']
+  - name: codex
+    scripts: [codex, '*@openai*codex*codex.js']
+    programs: [codex, 'codex-*-unknown-linux-*']
+  - name: gemini-cli
+    scripts: [gemini, '*@google*gemini-cli*gemini.js', '*@google/gemini-cli/dist/index.js']

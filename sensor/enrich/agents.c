@@ -3,6 +3,7 @@
 #include "enrich/launcher.h"
 
 #define MAX_COMMAND_LINE 1024
+#define BY_PROGRAM BYTES("program ")
 #define GUID_LENGTH (PROCESS_GUID_SIZE - 1)
 
 enum {
@@ -150,8 +151,13 @@ static bool is_agent(const struct knowledge *k, const struct relative *r, struct
 	if (f->agent_id.len) {
 		out->texts[ID] = f->agent_id;
 		out->texts[COMMAND_LINE] = f->agent_command_line;
-	} else if (is_declared(k, f, out, arena) || f->framework.len) {
-		/* The user's word, or the kernel's, is better than a name. */
+	} else if (is_declared(k, f, out, arena) || (f->framework.len && !f->evidence.len)) {
+		/* The word of the user, or of the input, is better than a name. */
+	} else if ((launch = launcher_find_program(k, f->executable, f->command_line)).framework) {
+		out->texts[FRAMEWORK] = launch.framework->name;
+		out->texts[EVIDENCE] = joined(arena, BY_PROGRAM, launch.name);
+	} else if (f->framework.len) {
+		/* An import is better than a launcher's name. */
 	} else if ((launch = launcher_find(k, f->executable, f->command_line)).framework) {
 		out->texts[FRAMEWORK] = launch.framework->name;
 		out->texts[EVIDENCE] =
@@ -223,6 +229,7 @@ static bool has_imported_since(const struct relative *r, const struct agent *kno
 {
 	return r->facts.evidence.len && bytes_equal(r->guid, known->texts[ID]) &&
 	       !bytes_equal(known->texts[EVIDENCE], BYTES("declared")) &&
+	       !bytes_starts(known->texts[EVIDENCE], BY_PROGRAM) &&
 	       !bytes_equal(known->texts[EVIDENCE], r->facts.evidence);
 }
 

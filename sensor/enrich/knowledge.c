@@ -49,6 +49,7 @@ static const struct table_def tables[] = {
 	{ TABLE(frameworks, framework), {
 		TEXT("name", framework, name), GLOBS("imports", framework, imports),
 		GLOBS("memory", framework, memory), GLOBS("modules", framework, modules),
+		GLOBS("scripts", framework, scripts), GLOBS("programs", framework, programs),
 		GLOBS("launchers", framework, launchers) } },
 	{ TABLE(packages, known_package), {
 		TEXT("framework", known_package, framework), TEXT("ecosystem", known_package, ecosystem),

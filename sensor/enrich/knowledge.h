@@ -14,8 +14,9 @@ struct globs {
 
 struct framework {
 	struct bytes name;
-	struct globs imports, memory; /* dotted module names, with no wildcards */
+	struct globs imports, memory; /* Python's modules or Node's files, with no wildcards */
 	struct globs modules, launchers;
+	struct globs scripts, programs; /* what Node runs, and executables */
 };
 
 /* A package that a framework comes in. */

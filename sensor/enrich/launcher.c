@@ -82,3 +82,62 @@ struct launch launcher_find(const struct knowledge *k, struct bytes executable,
 		return look_up(k, file_name(first), false);
 	return (struct launch){ 0 };
 }
+
+static bool is_node(struct bytes path)
+{
+	struct bytes name = file_name(path);
+
+	return bytes_equal(name, BYTES("node")) || bytes_equal(name, BYTES("nodejs")) ||
+	       bytes_equal(name, BYTES("bun"));
+}
+
+static bool is_one_of(struct bytes word, const char *list)
+{
+	for (struct bytes rest = bytes_of(list); rest.len;)
+		if (bytes_equal(word, bytes_split(&rest, ' ')))
+			return true;
+	return false;
+}
+
+/* Node's own options end at the script. Empty if it runs none. */
+static struct bytes node_script(struct bytes rest)
+{
+	for (struct bytes word; (word = next_word(&rest)).len;) {
+		if (word.p[0] != '-')
+			return word;
+		if (is_one_of(word, "-e --eval -p --print -c --check"))
+			break;
+		if (is_one_of(word, "-r --require --import --loader --experimental-loader -C "
+		                    "--conditions --env-file --title --disable-warning"))
+			next_word(&rest);
+	}
+	return (struct bytes){ 0 };
+}
+
+static struct launch look_up_program(const struct knowledge *k, struct bytes path, bool is_script)
+{
+	struct bytes name = file_name(path);
+
+	EACH_ROW(framework, k->frameworks) {
+		const struct globs *globs = is_script ? &framework->scripts : &framework->programs;
+
+		for (size_t i = 0; path.len && i < globs->count; i++)
+			if (bytes_glob(globs->items[i], name) || bytes_glob(globs->items[i], path))
+				return (struct launch){ framework, false, globs->items[i] };
+	}
+	return (struct launch){ 0 };
+}
+
+/* A Node program that sets its title has that for its whole command line. */
+struct launch launcher_find_program(const struct knowledge *k, struct bytes executable,
+                                    struct bytes command_line)
+{
+	struct bytes first = next_word(&command_line);
+
+	if (is_node(first))
+		return look_up_program(k, node_script(command_line), true);
+	if (is_node(executable))
+		return look_up_program(k, first, true);
+	/* Some captures give the command in place of the executable, or none. */
+	return look_up_program(k, executable.len ? executable : first, false);
+}

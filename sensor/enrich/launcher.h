@@ -13,4 +13,8 @@ struct launch {
 struct launch launcher_find(const struct knowledge *k, struct bytes executable,
                             struct bytes command_line);
 
+/* A program that is an agent as a whole, whatever it loads: a native one, or one that Node runs. */
+struct launch launcher_find_program(const struct knowledge *k, struct bytes executable,
+                                    struct bytes command_line);
+
 #endif

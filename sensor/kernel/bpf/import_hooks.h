@@ -3,6 +3,9 @@
  * PACKAGE/__init__*.so exists, and then opens PACKAGE/[__pycache__/]__init__*.pyc, even if that is
  * not there. Nothing else does both: find_spec only asks, and compileall and cp only open. So
  * the pair also shows that the process is Python, whatever its program is called.
+ *
+ * To load a file, Node asks for its status, then for its status as a link, on one thread, and then
+ * opens it. require.resolve() only asks, and installers, bundlers and grep do not ask in that way.
  */
 #ifndef STRAYFLOW_KERNEL_BPF_IMPORT_HOOKS_H
 #define STRAYFLOW_KERNEL_BPF_IMPORT_HOOKS_H
@@ -10,6 +13,7 @@
 #include "kernel/bpf/process_hooks.h"
 
 #define WORD_SIZE 8
+#define STATX_NO_FOLLOW 0x100 /* AT_SYMLINK_NOFOLLOW */
 
 const volatile struct path_syscall path_calls[PATH_SYSCALLS] SEC(".rodata.calls") = {};
 
@@ -45,6 +49,21 @@ struct {
 	__type(value, __u64);
 	__uint(map_flags, BPF_F_RDONLY); /* to the sensor, since an entry leads to a mark */
 } awaited SEC(".maps");
+
+/* How far Node has come with a wanted file. */
+struct resolution {
+	__u32 thread;
+	__u32 is_complete;
+};
+
+/* By the file's path below the last node_modules, which pnpm's links do not change. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 4096);
+	__type(key, struct folder);
+	__type(value, struct resolution);
+	__uint(map_flags, BPF_F_RDONLY); /* to the sensor, since an entry leads to a mark */
+} resolutions SEC(".maps");
 
 /* A path, and hashes of the part that has been read. */
 struct path_reading {
@@ -145,23 +164,66 @@ static __always_inline void note_probe(struct path_reading *p)
 		bpf_map_delete_elem(&awaited, &p->last);
 }
 
-static __always_inline void note_open(struct path_reading *p)
+static __always_inline void report_import(__u64 package)
 {
-	struct task_struct *task = current_task();
-	__u64 *package = bpf_map_lookup_elem(&awaited, &p->last);
+	struct import_record r = { .key = current_key(), .package = package };
 
-	if (!package)
-		return;
-	/* The entry stays, because a sibling of the same fork may be between its two calls. */
-	struct import_record r = { .key = current_key(), .package = *package };
 	if (bpf_map_lookup_elem(&agent_packages, &r.package) && !agent_mark_new(&r.key))
 		count_lost();
-	ensure_described(task, &r.key);
+	ensure_described(current_task(), &r.key);
 	send_record(NULL, &r.head, RECORD_IMPORT, sizeof(r));
 }
 
+static __always_inline void note_open(struct path_reading *p)
+{
+	__u64 *package = bpf_map_lookup_elem(&awaited, &p->last);
+
+	/* The entry stays, because a sibling of the same fork may be between its two calls. */
+	if (package)
+		report_import(*package);
+}
+
+static long read_script_character(__u32 at, struct path_reading **context)
+{
+	struct path_reading *p = *context;
+	__u8 c = p->text[at & (PATH_TEXT_MAX - 1)];
+
+	p->path = name_hash_add(p->path, c);
+	if (c == '/' && HAS_BEFORE(p, at, "_modules") && HAS_BEFORE(p, at - WORD_SIZE, "/node")) {
+		p->path = NAME_HASH_START;
+		p->is_installed = true;
+	}
+	return 0;
+}
+
+/* `flags_address` is that of statx's flags, or 0 if the file is being opened. */
+static __always_inline void note_script(struct path_reading *p, __u32 length, __u64 flags_address)
+{
+	struct path_reading *context = p;
+	struct resolution now = { .thread = (__u32)bpf_get_current_pid_tgid() };
+	__u64 flags = 0;
+
+	p->path = NAME_HASH_START;
+	p->is_installed = false;
+	bpf_loop(length, read_script_character, &context, 0);
+	struct folder file = { BPF_CORE_READ(current_task(), mm, start_stack), p->path };
+	if (!p->is_installed || !bpf_map_lookup_elem(&packages, &file.hash))
+		return;
+	struct resolution *before = bpf_map_lookup_elem(&resolutions, &file);
+	if (before && before->is_complete) {
+		if (!flags_address)
+			report_import(file.hash);
+	} else if (flags_address &&
+	           !bpf_probe_read_kernel(&flags, sizeof(flags), (void *)flags_address)) {
+		if (!(flags & STATX_NO_FOLLOW))
+			bpf_map_update_elem(&resolutions, &file, &now, BPF_ANY);
+		else if (before && before->thread == now.thread)
+			before->is_complete = true;
+	}
+}
+
 /* Global, so that the verifier reads it once. */
-__noinline int read_path_syscall(__u64 argument_address, int is_stat)
+__noinline int read_path_syscall(__u64 argument_address, int is_stat, __u64 flags_address)
 {
 	__u32 first = 0;
 	struct path_reading *p = bpf_map_lookup_elem(&readings, &first);
@@ -170,8 +232,15 @@ __noinline int read_path_syscall(__u64 argument_address, int is_stat)
 	if (!p || bpf_probe_read_kernel(&path, sizeof(path), (void *)argument_address))
 		return 0;
 	long length = bpf_probe_read_user_str(p->text, PATH_TEXT_MAX, path) - 1;
-	if (length <= 0 ||
-	    !(is_stat ? HAS_BEFORE(p, length, ".so") : HAS_BEFORE(p, length, ".pyc")) ||
+	if (length <= 0)
+		return 0;
+	if (HAS_BEFORE(p, length, ".js") || HAS_BEFORE(p, length, ".cjs") ||
+	    HAS_BEFORE(p, length, ".mjs")) {
+		if ((!is_stat || flags_address) && is_watched(current_task()))
+			note_script(p, length, flags_address);
+		return 0;
+	}
+	if (!(is_stat ? HAS_BEFORE(p, length, ".so") : HAS_BEFORE(p, length, ".pyc")) ||
 	    !is_watched(current_task()) || !read_folders(p, length, is_stat))
 		return 0;
 	if (is_stat)
@@ -192,7 +261,8 @@ int on_system_call(struct bpf_raw_tracepoint_args *context)
 	for (int i = 0; i < PATH_SYSCALLS; i++)
 		if (number == path_calls[i].number)
 			return read_path_syscall(registers + path_calls[i].path_offset,
-			                         path_calls[i].is_stat != 0);
+			                         path_calls[i].is_stat != 0,
+ path_calls[i].flags_offset ? registers + path_calls[i].flags_offset : 0);
 	return 0;
 }
 

@@ -102,6 +102,7 @@ struct path_syscall {
 	__s64 number;
 	__u32 path_offset; /* of that argument in struct pt_regs */
 	__u32 is_stat;     /* it asks about the file, and does not open it */
+	__u64 flags_offset; /* of statx, which Node uses; otherwise 0 */
 };
 
 /* IPv4 addresses are mapped to IPv6. Ports are in host order. No padding. */

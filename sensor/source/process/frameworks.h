@@ -1,4 +1,4 @@
-/* The modules that make a Python process an agent. */
+/* The modules that make a Python or Node process an agent. */
 #ifndef STRAYFLOW_SOURCE_PROCESS_FRAMEWORKS_H
 #define STRAYFLOW_SOURCE_PROCESS_FRAMEWORKS_H
 
@@ -8,7 +8,7 @@
 #define MODULE_NAME_MAX 200
 #define MEMORY_MODULES_MAX 256
 
-/* An agent framework. The names are dotted ones of Python's. */
+/* An agent framework. The names are dotted ones of Python's, or files below node_modules. */
 struct proc_framework {
 	struct bytes name;
 	const struct bytes *imports; /* packages, any of which shows it */

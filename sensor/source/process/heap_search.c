@@ -18,6 +18,7 @@
 #define NEW_TEXT_AT 24
 #define OLD_TEXT_AT 32
 #define OVERLAP HEAP_SEARCH_OVERLAP
+#define MIN_REQUEST 3 /* characters that tell a request from the object behind a string */
 
 _Static_assert(OVERLAP >= OLD_TEXT_AT + MODULE_NAME_MAX + sizeof("/__init__.py"), "a name fits");
 
@@ -30,6 +31,7 @@ struct module_search {
 	bool is_length[MODULE_NAME_MAX + 1];
 	bool has_name[MEMORY_MODULES_MAX], has_file[MEMORY_MODULES_MAX];
 	size_t best;
+	bool is_node;
 };
 
 struct heap_search {
@@ -91,7 +93,56 @@ static void find_files(struct module_search *s, struct bytes data)
 		if (bytes_ends(path, BYTES("/__init__")))
 			path.len -= strlen("/__init__");
 		for (size_t i = 0; i < s->best; i++)
-			s->has_file[i] |= heap_search_is_path_of(path, s->memory_modules->items[i].module);
+			s->has_file[i] |=
+				heap_search_is_path_of(path, s->memory_modules->items[i].module);
+	}
+}
+
+static bool is_in_path(uint8_t c)
+{
+	return c > ' ' && c < 0x7f && c != '"' && c != '\'';
+}
+
+/* Node keeps each ES module under its file: URL. `before` is the text up to node_modules. */
+static bool ends_in_file_url(struct bytes before)
+{
+	for (size_t at = before.len;
+	     at-- && before.len - at < PATH_MAX && is_in_path(before.p[at]);)
+		if (bytes_starts(bytes_after(before, at), BYTES("file://")))
+			return true;
+	return false;
+}
+
+/* Node keeps each require() under the caller's folder, a NUL, and what was asked for. */
+static bool is_require_key(struct bytes text, struct bytes file)
+{
+	struct bytes folder = bytes_first(file, bytes_find_last(file, '/'));
+	struct bytes request = bytes_first(bytes_after(text, folder.len + 1), MIN_REQUEST);
+
+	for (size_t i = 0; i < request.len; i++)
+		if (!is_in_path(request.p[i]))
+			return false;
+	return request.len == MIN_REQUEST && is_text_at(text, 0, folder);
+}
+
+/* A bundler holds a file's path too, but not under the keys of Node's loaders. */
+static void find_scripts(struct module_search *s, struct bytes data)
+{
+	const struct bytes folder = BYTES("/node_modules/");
+
+	for (size_t at = 0; (at += bytes_search(bytes_after(data, at), folder)) < data.len; at++) {
+		struct bytes below = bytes_after(data, at + folder.len);
+
+		for (size_t i = 0; i < s->best; i++) {
+			struct bytes file = s->memory_modules->items[i].module;
+
+			if (bytes_find_last(file, '/') >= file.len)
+				continue;
+			bool is_file = bytes_starts(below, file);
+			s->has_file[i] |= is_file;
+			s->has_name[i] |= is_require_key(below, file) ||
+			                  (is_file && ends_in_file_url(bytes_first(data, at)));
+		}
 	}
 }
 
@@ -99,8 +150,12 @@ static bool find_modules(void *context, struct bytes data)
 {
 	struct module_search *s = context;
 
-	find_names(s, data);
-	find_files(s, data);
+	if (s->is_node) {
+		find_scripts(s, data);
+	} else {
+		find_names(s, data);
+		find_files(s, data);
+	}
 	for (size_t i = 0; i < s->best; i++)
 		if (s->has_name[i] && s->has_file[i])
 			s->best = i;
@@ -190,15 +245,26 @@ static bool contains(struct bytes text, const char *part)
 	return text.len && memmem(text.p, text.len, part, strlen(part));
 }
 
-/* An embedded interpreter shows by its library, and a renamed one by its extension modules. */
-static bool is_python(int folder, struct bytes maps)
+static bool is_program(int folder, const char *pattern)
 {
 	char path[PATH_MAX];
 	ssize_t size = readlinkat(folder, "exe", path, sizeof(path));
+	struct bytes name = bytes_basename(bytes_make(path, size < 0 ? 0 : (size_t)size));
 
-	return bytes_starts(bytes_basename(bytes_make(path, size < 0 ? 0 : (size_t)size)),
-	                    BYTES("python")) ||
-	       contains(maps, "/libpython3") || contains(maps, ".cpython-3");
+	return bytes_glob(bytes_of(pattern), bytes_split(&name, ' '));
+}
+
+/* An embedded interpreter shows by its library, and a renamed one by its extension modules. */
+static bool is_python(int folder, struct bytes maps)
+{
+	return is_program(folder, "python*") || contains(maps, "/libpython3") ||
+	       contains(maps, ".cpython-3");
+}
+
+static bool is_node(int folder, struct bytes maps)
+{
+	return is_program(folder, "node") || is_program(folder, "nodejs") ||
+	       contains(maps, "/libnode.so");
 }
 
 /* The window is a mapping of its own, so that no core dump or later allocation gets its bytes. */
@@ -226,10 +292,14 @@ static enum heap_search_outcome search_process(struct heap_search *s, int folder
 	return outcome;
 }
 
-enum heap_search_outcome heap_search_visit(uint32_t pid, struct heap_search_limits limits,
-                                           heap_visit_fn *visit, void *context)
+/* Node is searched too if `found_node` is given, which is set before the first visit. */
+static enum heap_search_outcome visit_process(uint32_t pid, struct heap_search_limits limits,
+                                              heap_visit_fn *visit, void *context, bool *found_node)
 {
-	struct heap_search s = { .visit = visit, .context = context, .left = limits, .page = (size_t)sysconf(_SC_PAGESIZE) };
+	struct heap_search s = { .visit = visit,
+		                 .context = context,
+		                 .left = limits,
+		                 .page = (size_t)sysconf(_SC_PAGESIZE) };
 	enum heap_search_outcome outcome = HEAP_SEARCH_NOT_PYTHON;
 	struct buffer maps = { 0 };
 	char path[sizeof("/proc/4294967295")];
@@ -239,23 +309,32 @@ enum heap_search_outcome heap_search_visit(uint32_t pid, struct heap_search_limi
 	if (folder < 0)
 		return outcome;
 	int err = file_read_at(folder, "maps", MAX_MAPS, &maps);
+	if (found_node)
+		*found_node = !err && is_node(folder, buffer_bytes(&maps));
 	if (err && err != -ENOENT && err != -ESRCH)
 		outcome = HEAP_SEARCH_FAILED;
-	else if (!err && is_python(folder, buffer_bytes(&maps)))
+	else if ((found_node && *found_node) || (!err && is_python(folder, buffer_bytes(&maps))))
 		outcome = search_process(&s, folder, buffer_bytes(&maps));
 	buffer_free(&maps);
 	close(folder);
 	return outcome;
 }
 
+enum heap_search_outcome heap_search_visit(uint32_t pid, struct heap_search_limits limits,
+                                           heap_visit_fn *visit, void *context)
+{
+	return visit_process(pid, limits, visit, context, NULL);
+}
+
 struct heap_search_result heap_search_find(uint32_t pid,
                                            const struct framework_indicators *memory_modules,
                                            struct heap_search_limits limits)
 {
-	struct module_search s = { .memory_modules = memory_modules, .best = memory_modules->count };
+	struct module_search s = { .memory_modules = memory_modules,
+		                   .best = memory_modules->count };
 
 	for (size_t i = 0; i < memory_modules->count; i++)
 		s.is_length[memory_modules->items[i].module.len] = true;
-	enum heap_search_outcome outcome = heap_search_visit(pid, limits, find_modules, &s);
+	enum heap_search_outcome outcome = visit_process(pid, limits, find_modules, &s, &s.is_node);
 	return (struct heap_search_result){ outcome, s.best };
 }

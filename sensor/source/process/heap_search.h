@@ -1,4 +1,4 @@
-/* Searches the heap of a Python process for modules that it has imported. */
+/* Searches the heap of a Python or Node process for modules that it has imported. */
 #ifndef STRAYFLOW_SOURCE_PROCESS_HEAP_SEARCH_H
 #define STRAYFLOW_SOURCE_PROCESS_HEAP_SEARCH_H
 

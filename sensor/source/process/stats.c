@@ -24,7 +24,7 @@ static const struct counter_def defs[PROC_STAT_COUNT] = {
 	[PROC_STAT_IMPORTS] = { "framework_imports", COUNTER_TOTAL,
 	                        "imports of agent frameworks' packages" },
 	[PROC_STAT_MEMORY_SCANS] = { "memory_looks", COUNTER_TOTAL,
-	                             "Python processes whose memory was searched for a framework" },
+	                             "processes whose memory was searched for a framework" },
 	[PROC_STAT_MEMORY_SCANS_CUT] = { "memory_looks_cut", COUNTER_TOTAL,
 	                                 "searches of memory that reached their limit of bytes or "
 	                                 "time" },
