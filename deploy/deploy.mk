@@ -11,7 +11,7 @@ TEST_PACKAGES := strace libcmocka-dev libjson-c-dev python3-pytest python3-pytes
 	redis-server rsyslog rsyslog-openssl iproute2 nftables curl wget nghttp2-server tzdata zstd tshark \
 	chromium chromium-driver python3-selenium \
 	debhelper dpkg-dev git lintian logrotate man-db systemd zsh $(VENV_PACKAGES)
-TEST_PACKAGES += $(if $(shell command -v node),,nodejs)
+TEST_PACKAGES += $(if $(shell command -v node),,nodejs) $(if $(shell command -v runc),,runc)
 LINT_PACKAGES := libcmocka-dev libjson-c-dev clang-format clang-tidy shellcheck $(VENV_PACKAGES)
 # Other builds of Node.js bring their own npm, and conflict with Debian's.
 LINT_PACKAGES += $(if $(shell command -v npm),,npm)

@@ -4,6 +4,7 @@
 #include "enforce/hold_requests.h"
 #include "privsep/file_handlers.h"
 #include "source/process/agent_requests.h"
+#include "source/process/containers.h"
 #include "source/process/inspect.h"
 #include "source/process/loaded_packages.h"
 #include "source/process/memory_scan.h"
@@ -22,6 +23,7 @@ const struct monitor_row privilege_handlers[] = {
 	{ &memory_scan_handler, PRIVILEGE_PROCESSES },
 	{ &loaded_packages_handler, PRIVILEGE_PROCESSES },
 	{ &agent_tables_handler, PRIVILEGE_PROCESSES },
+	{ &container_names_handler, PRIVILEGE_PROCESSES },
 	{ &agent_mark_handler, PRIVILEGE_PROCESSES },
 	{ &agent_file_handler, PRIVILEGE_PROCESSES },
 	{ &tls_probe_handler, PRIVILEGE_PROCESSES | PRIVILEGE_TLS },

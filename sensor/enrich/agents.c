@@ -1,5 +1,6 @@
 #include "enrich/agents.h"
 
+#include "enrich/executor.h"
 #include "enrich/launcher.h"
 
 #define MAX_COMMAND_LINE 1024
@@ -20,6 +21,7 @@ static const enum field agent_fields[AGENT_TEXTS] = { FIELD_AGENT_ID, FIELD_AGEN
 
 struct agent {
 	struct bytes texts[AGENT_TEXTS];
+	int64_t requested; /* under a container's key: when the agent asked to run code there */
 };
 
 /* A process or one of its ancestors, from an event's fields or from the sensor's records. */
@@ -145,9 +147,10 @@ static bool is_agent(const struct knowledge *k, const struct relative *r, struct
 	char pid[NUMBER_TEXT_SIZE];
 	struct launch launch;
 
-	*out = (struct agent){ { r->guid, f->framework,
-		                 f->evidence.len ? f->evidence : BYTES("stated by the input"),
-		                 bytes_first(f->command_line, MAX_COMMAND_LINE) } };
+	*out = (struct agent){ .texts = { r->guid, f->framework,
+		                          f->evidence.len ? f->evidence
+		                                          : BYTES("stated by the input"),
+		                          bytes_first(f->command_line, MAX_COMMAND_LINE) } };
 	if (f->agent_id.len) {
 		out->texts[ID] = f->agent_id;
 		out->texts[COMMAND_LINE] = f->agent_command_line;
@@ -209,6 +212,7 @@ static void store(struct lru *members, struct bytes key, const struct agent *age
 	struct agent *kept = key.len ? lru_put(members, key, size) : NULL;
 	if (!kept)
 		return;
+	kept->requested = agent->requested;
 	uint8_t *at = (uint8_t *)(kept + 1);
 	for (size_t i = 0; i < AGENT_TEXTS; at += agent->texts[i++].len)
 		if (agent->texts[i].len)
@@ -222,6 +226,40 @@ static void remember(struct lru *members, const struct relative *r, const struct
 	store(members, r->guid, agent);
 	if (r->facts.pid && !r->facts.start)
 		store(members, pid_key(&r->facts), agent);
+}
+
+static struct bytes container_key(struct arena *arena, struct bytes reference)
+{
+	return joined(arena, BYTES("container "), reference);
+}
+
+static void note_executor(struct lru *members, struct event *e, struct agent agent)
+{
+	struct bytes reference = executor_requested(e);
+
+	agent.requested = e->time;
+	if (reference.len)
+		store(members, container_key(&e->arena, reference), &agent);
+}
+
+/* The engine forks a container's process, so the agent that asked for it is no ancestor. */
+static bool recall_executor(struct lru *members, const struct relative *r, struct agent *out,
+                            struct arena *arena)
+{
+	struct bytes references[EXECUTOR_REFERENCES];
+
+	if (r->facts.agent_id.len || !executor_entered(&r->facts, references))
+		return false;
+	for (size_t i = 0; i < COUNT_OF(references); i++) {
+		const struct agent *known = lru_get(members, container_key(arena, references[i]));
+
+		if (!known || !executor_is_in_time(&r->facts, known->requested))
+			continue;
+		for (size_t j = 0; j < AGENT_TEXTS; j++)
+			out->texts[j] = arena_copy(arena, known->texts[j]);
+		return true;
+	}
+	return false;
 }
 
 /* An agent is first seen at its first import, and a later one may name it better. */
@@ -241,7 +279,7 @@ bool agents_identify(struct lru *members, const struct knowledge *k, struct even
 {
 	struct relative line[PROCESS_MAX_DEPTH + 1];
 	size_t count = list_relatives(e, line, COUNT_OF(line)), unknown = 0;
-	struct agent agent, candidate;
+	struct agent agent = { 0 }, candidate = { 0 };
 	bool found = false;
 
 	if (event_has(e, FIELD_AGENT_ID))
@@ -257,7 +295,8 @@ bool agents_identify(struct lru *members, const struct knowledge *k, struct even
 			}
 			break;
 		}
-		if (is_agent(k, &line[i], &candidate, &e->arena)) {
+		if (recall_executor(members, &line[i], &candidate, &e->arena) ||
+		    is_agent(k, &line[i], &candidate, &e->arena)) {
 			agent = candidate;
 			found = true;
 			unknown = i + 1;
@@ -271,5 +310,7 @@ bool agents_identify(struct lru *members, const struct knowledge *k, struct even
 	for (size_t i = 0; found && i < AGENT_TEXTS; i++)
 		if (agent.texts[i].len)
 			event_set_text(e, agent_fields[i], agent.texts[i]);
+	if (found)
+		note_executor(members, e, agent);
 	return found;
 }

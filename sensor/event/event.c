@@ -184,6 +184,14 @@ void event_set_process(struct event *e, struct process *p, enum attribution attr
 	event_set_text(e, FIELD_USER_NAME, f->user);
 	event_set_text(e, FIELD_CGROUP, f->cgroup);
 	event_set_text(e, FIELD_CONTAINER_ID, f->container_id);
+	event_set_text(e, FIELD_CONTAINER_NAME, f->container[CONTAINER_NAME]);
+	event_set_text(e, FIELD_CONTAINER_IMAGE, f->container[CONTAINER_IMAGE]);
+	event_set_text(e, FIELD_POD_NAME, f->container[CONTAINER_POD]);
+	event_set_text(e, FIELD_POD_NAMESPACE, f->container[CONTAINER_NAMESPACE]);
+	if (f->container[CONTAINER_POD].len) {
+		event_set_text(e, FIELD_POD_TYPE, BYTES("kubernetes"));
+		event_set_text(e, FIELD_POD_RESOURCE, BYTES("pod"));
+	}
 	event_set_text(e, FIELD_AGENT_FRAMEWORK, f->framework);
 	event_set_text(e, FIELD_AGENT_EVIDENCE, f->evidence);
 	if (f->parent)

@@ -23,11 +23,23 @@ void process_make_guid(struct bytes identity, char guid[PROCESS_GUID_SIZE])
 static struct process *copy_facts(const struct process_facts *facts)
 {
 	struct process_facts f = *facts;
-	struct bytes *texts[] = {
-		&f.identity, &f.executable,     &f.command_line,      &f.directory, &f.user,
-		&f.cgroup,   &f.container_id,   &f.framework,         &f.evidence,  &f.guid,
-		&f.agent_id, &f.agent_packages, &f.agent_command_line
-	};
+	struct bytes *texts[] = { &f.identity,
+		                  &f.executable,
+		                  &f.command_line,
+		                  &f.directory,
+		                  &f.user,
+		                  &f.cgroup,
+		                  &f.container_id,
+		                  &f.framework,
+		                  &f.evidence,
+		                  &f.guid,
+		                  &f.agent_id,
+		                  &f.agent_packages,
+		                  &f.agent_command_line,
+		                  &f.container[CONTAINER_NAME],
+		                  &f.container[CONTAINER_IMAGE],
+		                  &f.container[CONTAINER_POD],
+		                  &f.container[CONTAINER_NAMESPACE] };
 	size_t size = sizeof(struct process);
 
 	for (size_t i = 0; i < COUNT_OF(texts); i++)

@@ -18,6 +18,15 @@ enum attribution {
 	ATTRIBUTION_ASSUMED,
 };
 
+/* What a container's engine calls it. */
+enum container_name {
+	CONTAINER_NAME,
+	CONTAINER_IMAGE,
+	CONTAINER_POD,
+	CONTAINER_NAMESPACE, /* the pod's */
+	CONTAINER_NAME_COUNT
+};
+
 /* Zero and empty stand for unknown. */
 struct process_facts {
 	uint32_t pid;
@@ -37,6 +46,7 @@ struct process_facts {
 	struct bytes user;
 	struct bytes cgroup;
 	struct bytes container_id;
+	struct bytes container[CONTAINER_NAME_COUNT];
 	struct bytes framework; /* the agent framework, where the source states it */
 	struct bytes evidence;  /* and how it knows: "imported smolagents" */
 	struct bytes agent_id, agent_command_line; /* where a recording states its agent */

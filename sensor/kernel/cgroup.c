@@ -103,3 +103,12 @@ struct bytes cgroup_container_id(struct bytes path)
 	}
 	return innermost;
 }
+
+struct bytes cgroup_outer_container_id(struct bytes path)
+{
+	struct bytes id = { 0 };
+
+	while (path.len && !id.len)
+		id = id_in_name(bytes_split(&path, '/'));
+	return id;
+}

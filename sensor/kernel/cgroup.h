@@ -9,5 +9,7 @@ int cgroup_open(const char *path, struct error *error);
 
 /* The id of the innermost container that a cgroup path names, borrowed from it; or empty. */
 struct bytes cgroup_container_id(struct bytes path);
+/* The outermost, which an engine of the host has named. A container may name those below itself. */
+struct bytes cgroup_outer_container_id(struct bytes path);
 
 #endif

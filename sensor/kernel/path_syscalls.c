@@ -18,10 +18,12 @@ const struct path_syscall *path_syscalls(void)
 {
 #ifdef SECOND_ARGUMENT
 	static const struct path_syscall calls[PATH_SYSCALLS] = {
-		{ SYS_openat, SECOND_ARGUMENT, 0, 0 }, { SYS_newfstatat, SECOND_ARGUMENT, 1, 0 },
+		{ SYS_openat, SECOND_ARGUMENT, 0, 0 },
+		{ SYS_newfstatat, SECOND_ARGUMENT, 1, 0 },
 		{ SYS_statx, SECOND_ARGUMENT, 1, THIRD_ARGUMENT },
 #ifdef FIRST_ARGUMENT /* musl, and glibc before 2.33, use the older calls where there are any. */
-		{ SYS_open, FIRST_ARGUMENT, 0, 0 },    { SYS_stat, FIRST_ARGUMENT, 1, 0 },
+		{ SYS_open, FIRST_ARGUMENT, 0, 0 },
+		{ SYS_stat, FIRST_ARGUMENT, 1, 0 },
 #else
 		{ .number = -1 },
 		{ .number = -1 },

@@ -127,6 +127,12 @@ def seeds():
     yield "service-answer", '{"choices": [{"message": {"content": "cut sho'
     yield "service-answer", ': hi\n\ndata: {"models": []}\n\n'
     yield "syslog-url", "syslog+udp://h.example"
+    yield "containers", '\0{"Name": "/a", "Config": {"Image": "b"}}'
+    yield "containers", '\1{"annotations": {"io.kubernetes.cri.sandbox-name": "a"}}'
+    manager = '"io.container.manager": "cri-o"'
+    yield "containers", '\2{"annotations": {' + manager + ', "io.kubernetes.pod.name": "a"}}'
+    yield "containers", '\3[{"id": "ab", "names": ["a"], "metadata": "{}"}]'
+    yield "containers", "\4pod_space_name-ab.log"
     yield "procfs", "7 (a) b) S 1 7 7 0 -1 4 0 0 0 0 0 0 0 0 20 0 1 0 12345 0 0\n"
     yield "procfs", f"1:cpu:/a\n0::/system.slice/docker-{'ab' * 32}.scope\n"
     for text in [

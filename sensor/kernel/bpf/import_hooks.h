@@ -260,9 +260,10 @@ int on_system_call(struct bpf_raw_tracepoint_args *context)
 #pragma unroll
 	for (int i = 0; i < PATH_SYSCALLS; i++)
 		if (number == path_calls[i].number)
-			return read_path_syscall(registers + path_calls[i].path_offset,
-			                         path_calls[i].is_stat != 0,
- path_calls[i].flags_offset ? registers + path_calls[i].flags_offset : 0);
+			return read_path_syscall(
+				registers + path_calls[i].path_offset, path_calls[i].is_stat != 0,
+				path_calls[i].flags_offset ? registers + path_calls[i].flags_offset
+							   : 0);
 	return 0;
 }
 

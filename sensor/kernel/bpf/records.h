@@ -100,8 +100,8 @@ static inline __u64 name_hash_add(__u64 hash, __u8 c)
 /* A system call that takes a path. */
 struct path_syscall {
 	__s64 number;
-	__u32 path_offset; /* of that argument in struct pt_regs */
-	__u32 is_stat;     /* it asks about the file, and does not open it */
+	__u32 path_offset;  /* of that argument in struct pt_regs */
+	__u32 is_stat;      /* it asks about the file, and does not open it */
 	__u64 flags_offset; /* of statx, which Node uses; otherwise 0 */
 };
 

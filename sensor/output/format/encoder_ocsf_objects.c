@@ -187,6 +187,15 @@ void ocsf_container(struct ocsf_writer *w)
 		return;
 	ocsf_begin(w, "container");
 	ocsf_field(w, "uid", FIELD_CONTAINER_ID);
+	ocsf_field(w, "name", FIELD_CONTAINER_NAME);
+	ocsf_field(w, "orchestrator", FIELD_POD_TYPE);
+	if (event_has(w->event, FIELD_CONTAINER_IMAGE)) {
+		/* The schema demands a uid, and the name is what identifies an image here. */
+		ocsf_begin(w, "image");
+		ocsf_field(w, "name", FIELD_CONTAINER_IMAGE);
+		ocsf_field(w, "uid", FIELD_CONTAINER_IMAGE);
+		json_end_object(w->json);
+	}
 	json_end_object(w->json);
 }
 

@@ -59,9 +59,13 @@ static void describe_owner(struct buffer *line, const struct event *e)
 	add_field(line, "pid ", e, FIELD_PROCESS_PID);
 	add_field(line, ", user ", e, FIELD_USER_NAME);
 	add_field(line, ", agent ", e, FIELD_AGENT_FRAMEWORK);
-	if (event_has(e, FIELD_CONTAINER_ID))
+	if (!add_field(line, ", container ", e, FIELD_CONTAINER_NAME) &&
+	    event_has(e, FIELD_CONTAINER_ID))
 		buffer_printf(line, "%scontainer %.*s", line->len ? ", " : "",
 		              BYTES_ARG(bytes_first(event_text(e, FIELD_CONTAINER_ID), 12)));
+	add_field(line, ", image ", e, FIELD_CONTAINER_IMAGE);
+	add_field(line, ", pod ", e, FIELD_POD_NAME);
+	add_field(line, ", namespace ", e, FIELD_POD_NAMESPACE);
 	add_field(line, ", ", e, FIELD_PROCESS_EXECUTABLE);
 	if (!line->len)
 		return;

@@ -23,7 +23,8 @@ enum value {
 	PARENT_ARGUMENTS,
 	USER_ID,
 	CONTAINER_ID,
-	FRAMEWORK,
+	CONTAINER_NAMES, /* in the order of enum container_name */
+	FRAMEWORK = CONTAINER_NAMES + CONTAINER_NAME_COUNT,
 	THREAD_NAME,
 	GUID,
 	START,
@@ -66,6 +67,10 @@ static const struct key keys[] = {
 	{ NAME("ParentArgs"), PARENT_ARGUMENTS, true },
 	{ NAME("UserId"), USER_ID, false },
 	{ NAME("ContainerId"), CONTAINER_ID, false },
+	{ NAME("ContainerName"), CONTAINER_NAMES + CONTAINER_NAME, false },
+	{ NAME("ContainerImage"), CONTAINER_NAMES + CONTAINER_IMAGE, false },
+	{ NAME("PodName"), CONTAINER_NAMES + CONTAINER_POD, false },
+	{ NAME("PodNamespace"), CONTAINER_NAMES + CONTAINER_NAMESPACE, false },
 	{ NAME("AgentFramework"), FRAMEWORK, false },
 	{ NAME("ThreadName"), THREAD_NAME, true },
 	{ NAME("ProcessGuid"), GUID, false },
@@ -261,6 +266,7 @@ int comments_finish(struct comments *c, struct process **out)
 
 	facts.has_uid = read_id(c, USER_ID, &facts.uid);
 	facts.container_id = c->values[CONTAINER_ID];
+	memcpy(facts.container, &c->values[CONTAINER_NAMES], sizeof(facts.container));
 	facts.framework = c->values[FRAMEWORK];
 	/* ptcpdump gives PID 0 when it does not know. */
 	bool named = facts.pid || facts.framework.len || c->values[GUID].len;

@@ -69,10 +69,13 @@ static size_t cost_of(const struct process *p)
 {
 	size_t cost = sizeof(struct entry);
 
-	for (; p; p = p->facts.parent)
+	for (; p; p = p->facts.parent) {
+		for (size_t i = 0; i < CONTAINER_NAME_COUNT; i++)
+			cost += p->facts.container[i].len;
 		cost += sizeof(*p) + p->facts.identity.len + p->facts.executable.len +
 		        p->facts.command_line.len + p->facts.container_id.len +
 		        p->facts.framework.len;
+	}
 	return cost;
 }
 
@@ -140,6 +143,9 @@ static bool adds_text(struct bytes known, struct bytes stated)
 static bool adds_facts(const struct process_facts *known, const struct process_facts *stated,
                        const struct process_facts *parent)
 {
+	for (size_t i = 0; i < CONTAINER_NAME_COUNT; i++)
+		if (adds_text(known->container[i], stated->container[i]))
+			return true;
 	return adds_text(known->framework, stated->framework) ||
 	       adds_text(known->container_id, stated->container_id) ||
 	       (stated->has_uid && (!known->has_uid || known->uid != stated->uid)) ||
@@ -153,6 +159,9 @@ static void keep_known_facts(struct process_facts *facts, const struct process_f
 		facts->framework = known->framework;
 	if (!facts->container_id.len)
 		facts->container_id = known->container_id;
+	for (size_t i = 0; i < CONTAINER_NAME_COUNT; i++)
+		if (!facts->container[i].len)
+			facts->container[i] = known->container[i];
 	if (!facts->has_uid) {
 		facts->has_uid = known->has_uid;
 		facts->uid = known->uid;

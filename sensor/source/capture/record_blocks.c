@@ -173,6 +173,11 @@ static void add_owner(struct comment_writer *w, const struct process *p,
 	if (f->parent)
 		add_command(w, "ParentPID", "ParentCmd", "ParentArgs", &f->parent->facts);
 	add_text(w, "ContainerId", f->container_id);
+	add_text(w, "ContainerName", f->container[CONTAINER_NAME]);
+	add_text(w, "ContainerImage", f->container[CONTAINER_IMAGE]);
+	end_comment(w);
+	add_text(w, "PodName", f->container[CONTAINER_POD]);
+	add_text(w, "PodNamespace", f->container[CONTAINER_NAMESPACE]);
 	end_comment(w);
 	add_text(w, "AgentFramework", f->framework);
 	end_comment(w);

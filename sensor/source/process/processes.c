@@ -28,6 +28,8 @@ int processes_init(struct processes *t, struct counter *stats)
 		memcpy(t->boot_id, id.p, id.len);
 	buffer_free(&id);
 	int err = table_init(&t->live, PROCESSES_MAX);
+	if (!err)
+		err = containers_init(&t->containers, stats);
 	return err ? err : table_init(&t->dead, PROCESSES_MAX_DEAD);
 }
 
@@ -36,6 +38,7 @@ void processes_free(struct processes *t)
 	table_free(&t->live, free_entry);
 	table_free(&t->dead, free_entry);
 	users_free(&t->users);
+	containers_free(&t->containers);
 }
 
 static uint64_t hash_of(const struct table *table, const struct process_key *key)
@@ -65,8 +68,11 @@ struct process_entry *processes_find(struct processes *t, const struct process_k
 static size_t weight(const struct process *p)
 {
 	const struct process_facts *f = &p->facts;
+	size_t names = 0;
 
-	return sizeof(*p) + f->executable.len + f->command_line.len + f->directory.len +
+	for (size_t i = 0; i < CONTAINER_NAME_COUNT; i++)
+		names += f->container[i].len;
+	return sizeof(*p) + names + f->executable.len + f->command_line.len + f->directory.len +
 	       f->cgroup.len;
 }
 
@@ -100,6 +106,7 @@ static struct process *make_process(struct processes *t, const struct process_ke
 	facts.identity = bytes_make(&identity, sizeof(identity));
 	facts.start = boot_clock_to_wall(&t->clock, key->start);
 	facts.container_id = cgroup_container_id(facts.cgroup);
+	containers_name(&t->containers, facts.cgroup, facts.container);
 	if (facts.has_uid)
 		facts.user = users_name(&t->users, facts.uid, timestamp_monotonic());
 	return process_new(&facts);

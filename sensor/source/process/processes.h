@@ -6,6 +6,7 @@
 #include "event/process.h"
 #include "kernel/bpf/records.h"
 #include "kernel/clock.h"
+#include "source/process/containers.h"
 #include "source/process/frameworks.h"
 #include "source/process/stats.h"
 #include "source/process/users.h"
@@ -34,6 +35,7 @@ struct processes {
 	struct counter *stats;
 	struct boot_clock clock;
 	struct users users;
+	struct containers containers;
 	uint8_t boot_id[40];
 };
 
@@ -43,7 +45,7 @@ void processes_free(struct processes *t); /* accepts a zeroed one */
 /* An entry holds until the next processes_put() or processes_exit(). */
 struct process_entry *processes_find(struct processes *t, const struct process_key *key);
 /*
- * Adds or replaces a process, and derives its identity, start, user name and container id.
+ * Adds or replaces a process, and derives its identity, start, user name and container.
  * NULL when memory runs out.
  */
 struct process_entry *processes_put(struct processes *t, const struct process_key *key,

@@ -34,6 +34,13 @@ static const struct counter_def defs[PROC_STAT_COUNT] = {
 	                                     "time" },
 	[PROC_STAT_MEMORY_SCANS_FAILED] = { "memory_looks_failed", COUNTER_TOTAL,
 	                                    "processes whose memory could not be read" },
+	[PROC_STAT_CONTAINERS_UNNAMED] = { "container_lookups_missed", COUNTER_TOTAL,
+	                                   "searches for a container's names that found none" },
+	[PROC_STAT_CONTAINERS_SKIPPED] = { "container_lookups_skipped", COUNTER_TOTAL,
+	                                   "such searches left out to stay within their share of "
+	                                   "time" },
+	[PROC_STAT_CONTAINERS_EVICTED] = { "containers_evicted", COUNTER_TOTAL,
+	                                   "containers forgotten because their table was full" },
 	[PROC_STAT_FAILURES] = { "attribution_failures", COUNTER_LOSS,
 	                         "allocations, scans and kernel records that failed in "
 	                         "attribution" },
