@@ -3,7 +3,7 @@ strayflow_mappings: 1
 
 sources:
   # A web server's request is what some proxy saw leave, so the rules for both run on it.
-  - format: [combined, aws-alb, aws-waf, w3c]
+  - format: [combined, nginx, envoy, haproxy, custom, aws-alb, aws-waf, w3c]
     action: http
     category: [proxy, webserver]
 
