@@ -20,7 +20,8 @@ credentials:
     names: [AWS_SECRET_ACCESS_KEY, AWS_SESSION_TOKEN, AWS_SECURITY_TOKEN, AWS_BEARER_TOKEN_BEDROCK,
             'file:*/.aws/*', 'file:*/eks.amazonaws.com/*']
     at: ['*.amazonaws.com', '*.amazonaws.com.cn', '*.api.aws']
-    rented: ['ec2-*.amazonaws.com*', '*.*.elb.amazonaws.com*', '*.elb.*.amazonaws.com*']
+    rented: ['ec2-*.amazonaws.com*', '*.*.elb.amazonaws.com*', '*.elb.*.amazonaws.com*',
+             '*.execute-api.*']
   - {name: aws, at: ['sts.amazonaws.com', 'sts.*.amazonaws.com', 'oidc.*.amazonaws.com'],
      logins: [/, /token], rented: ['*.s3*', '*.elb.*', '*.execute-api.*']}
   - name: gcp
