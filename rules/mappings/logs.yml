@@ -7,8 +7,9 @@ sources:
     action: http
     category: [proxy, webserver]
 
-  - format: [aws-alb, aws-waf, aws-vpc-flow]
+  - format: [aws-alb, aws-waf, aws-vpc-flow, aws-route53]
     product: aws
+  - {format: aws-cloudtrail, product: aws, service: cloudtrail}
 
   - format: zeek
     product: zeek

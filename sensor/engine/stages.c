@@ -8,11 +8,12 @@
 #include "enrich/enricher.h"
 #include "enrich/inventory.h"
 #include "enrich/retry_wait.h"
+#include "taint/key_use.h"
 #include "taint/leaks.h"
 
 /* In the order in which an event passes them. The enricher is the first, the policy the last. */
 static const struct stage_type *const stage_types[] = {
-	&enricher_stage,   &causes_stage,    &leaks_stage,
+	&enricher_stage,   &causes_stage,    &leaks_stage,  &key_use_stage,
 	&retry_wait_stage, &inventory_stage, &policy_stage,
 };
 

@@ -9,24 +9,87 @@
 #define MAX_HOST 255
 #define SOCKET_SCHEME BYTES("unix:")
 
+/* Whether the IPv4 address is loopback, private, shared or link-local. */
+static bool is_reserved_v4(const uint8_t v4[4])
+{
+	return v4[0] == 10 || v4[0] == 127 || (v4[0] == 169 && v4[1] == 254) ||
+	       (v4[0] == 172 && v4[1] >> 4 == 1) || (v4[0] == 192 && v4[1] == 168) ||
+	       (v4[0] == 100 && v4[1] >> 6 == 1);
+}
+
+/* The IPv4 address after a NAT64 prefix of `at` bytes (RFC 6052, 2.2). True if only zeroes follow.
+ */
+static bool read_after_prefix(const struct address *address, size_t at, uint8_t v4[4])
+{
+	uint8_t suffix = 0;
+
+	for (size_t i = 0; i < 4; i++, at++) {
+		at += at == 8; /* that byte is reserved */
+		v4[i] = address->bytes[at];
+	}
+	while (at < sizeof(address->bytes))
+		suffix |= address->bytes[at++];
+	return !suffix;
+}
+
+/*
+ * The length of a site's NAT64 prefix cannot be seen. Under the local prefix (RFC 8215), a length
+ * that gives an internal address wins. Under any other, only a metadata address is no coincidence.
+ */
+static struct address unwrap_nat64(const struct address *address, bool local)
+{
+	static const uint8_t lengths[] = { 4, 5, 6, 7, 8, 12 };
+	struct address best = *address;
+	int best_score = 0;
+
+	for (size_t i = local ? 2 : 0; i < COUNT_OF(lengths); i++) {
+		uint8_t v4[4];
+		bool tidy = read_after_prefix(address, lengths[i], v4);
+		bool metadata = v4[0] == 169 && v4[1] == 254 && (v4[2] == 169 || v4[2] == 170);
+		int score = !v4[0] || (!local && !metadata) ? 0 : tidy + 2 * is_reserved_v4(v4);
+
+		if (score > best_score) {
+			best = address_v4(v4);
+			best_score = score;
+		}
+	}
+	return best;
+}
+
+/* It holds its server's address, and its client's inverted (RFC 4380, 4). */
+static struct address unwrap_teredo(const struct address *address)
+{
+	const uint8_t *server = address->bytes + 4;
+	uint8_t client[4];
+
+	for (size_t i = 0; i < sizeof(client); i++)
+		client[i] = (uint8_t)~address->bytes[12 + i];
+	return address_v4(is_reserved_v4(server) && !is_reserved_v4(client) ? server : client);
+}
+
 struct address place_unwrap(const struct address *address)
 {
 	static const struct {
 		uint8_t prefix[12];
 		size_t len, at;
 	} forms[] = {
-		{ { 0, 0x64, 0xff, 0x9b }, 12, 12 },      /* NAT64, RFC 6052 */
-		{ { 0, 0x64, 0xff, 0x9b, 0, 1 }, 6, 12 }, /* its local prefix, RFC 8215 */
-		{ { 0x20, 0x02 }, 2, 2 },                 /* 6to4, RFC 3056 */
-		{ { [8] = 0xff, 0xff }, 12, 12 },         /* translated, RFC 2765 */
-		{ { 0 }, 12, 12 },                        /* compatible, RFC 4291 */
+		{ { 0, 0x64, 0xff, 0x9b }, 12, 12 }, /* NAT64, RFC 6052 */
+		{ { 0x20, 0x02 }, 2, 2 },            /* 6to4, RFC 3056 */
+		{ { [8] = 0xff, 0xff }, 12, 12 },    /* translated, RFC 2765 */
+		{ { 0 }, 12, 12 },                   /* compatible, RFC 4291 */
 	};
+	const uint8_t *bytes = address->bytes;
 
-	for (size_t i = 0; !address_is_v4(address) && i < COUNT_OF(forms); i++)
-		if (memcmp(address->bytes, forms[i].prefix, forms[i].len) == 0 &&
-		    address->bytes[forms[i].at])
-			return address_v4(address->bytes + forms[i].at);
-	return *address;
+	if (address_is_v4(address))
+		return *address;
+	for (size_t i = 0; i < COUNT_OF(forms); i++)
+		if (memcmp(bytes, forms[i].prefix, forms[i].len) == 0 && bytes[forms[i].at])
+			return address_v4(bytes + forms[i].at);
+	if (memcmp(bytes, "\x20\x01\0\0", 4) == 0)
+		return unwrap_teredo(address);
+
+	bool local = memcmp(bytes, "\0\x64\xff\x9b\0\x01", 6) == 0, global = bytes[0] >> 5 == 1;
+	return local || global ? unwrap_nat64(address, local) : *address;
 }
 
 /* inet_aton() is what clients and proxies ask, so it defines the odd spellings. */

@@ -55,12 +55,22 @@ static struct bytes key_of(struct bytes agent, struct bytes host, uint16_t port,
 static void take_head(struct body_watcher *watcher, const struct response_head *head)
 {
 	struct watch *w = CONTAINER_OF(watcher, struct watch, watcher);
-	struct url_parts url = url_split(BYTES(""), head->location);
 	struct arena arena = { 0 };
 	struct place to;
 
-	if (head->status / 100 != 3 || !url.absolute)
+	if (head->status / 100 != 3)
 		return;
+	/* A location that starts with two slashes keeps the request's scheme (RFC 3986, 4.2). */
+	struct bytes location = bytes_trim(head->location);
+	struct bytes scheme =
+		bytes_starts(w->url, BYTES("https:")) ? BYTES("https:") : BYTES("http:");
+	if (bytes_starts(location, BYTES("//")))
+		location = arena_join(&arena, (struct bytes[]){ scheme, location }, 2);
+	struct url_parts url = url_split(BYTES(""), location);
+	if (!url.absolute) {
+		arena_free(&arena);
+		return;
+	}
 	place_from_host(&to, url.host, url.port, &arena);
 	struct bytes host = to.has_address ? bytes_make(&to.address, sizeof(to.address)) : to.name;
 	struct bytes key = key_of(w->agent, host, to.port, &arena);
@@ -113,7 +123,8 @@ void redirects_watch(struct redirects *r, struct event *request)
 
 	if (!w)
 		return;
-	w->watcher = (struct body_watcher){ take_request, take_head, ignore_data, close_watch, NULL };
+	w->watcher =
+		(struct body_watcher){ take_request, take_head, ignore_data, close_watch, NULL };
 	w->redirects = r;
 	w->time = request->time;
 	w->agent = bytes_make(w->agent_text, agent.len);

@@ -42,8 +42,8 @@ static void name_server(struct connection *c, struct bytes stated)
 	struct bytes name = stated;
 
 	if (!is_host_name(name))
-		name = dns_cache_find(&c->all->names, &f->key.ends[!flow_client(f)].address,
-		                      f->set->clock);
+		name = dns_cache_find(&c->all->names, &f->key.ends[flow_client(f)].address,
+		                      &f->key.ends[!flow_client(f)].address, f->set->clock);
 	if (name.len)
 		c->server_name = oom_check(strndup((const char *)name.p, name.len));
 }
@@ -264,7 +264,8 @@ static void remember_name(struct conversation *conversation, struct bytes name,
 {
 	struct connection *c = of_conversation(conversation);
 
-	if (dns_cache_add(&c->all->names, address, name, c->flow.set->clock))
+	if (dns_cache_add(&c->all->names, &c->flow.key.ends[flow_client(&c->flow)].address, address,
+	                  name, c->flow.set->clock))
 		flow_count(c->flow.set, FLOW_NO_MEMORY);
 }
 

@@ -283,6 +283,32 @@ static enum decode_result decode_loopback(struct frame *f, struct decoded *d)
 	return DECODE_OTHER;
 }
 
+/*
+ * LINKTYPE_NFLOG: a family, a version and a group, then attributes padded to four bytes, one of
+ * which is the packet. Their heads are in the capturing host's byte order; every type is small.
+ */
+static enum decode_result decode_nflog(struct frame *f, struct decoded *d)
+{
+	const uint16_t payload = 9; /* NFULA_PAYLOAD */
+
+	cursor_skip(&f->at, 4);
+	for (;;) {
+		uint16_t length = cursor_le16(&f->at), type = cursor_le16(&f->at);
+
+		if (f->at.bad)
+			return cut_short(f);
+		if (!(type & 0x3f)) {
+			length = __builtin_bswap16(length);
+			type = __builtin_bswap16(type);
+		}
+		if (type == payload)
+			return decode_ip(f, d);
+		if (length < 4)
+			return DECODE_MALFORMED;
+		cursor_skip(&f->at, (length - 1u) & ~3u);
+	}
+}
+
 static enum decode_result decode_cooked(struct frame *f, bool version_2, struct decoded *d)
 {
 	struct cursor *c = &f->at;
@@ -319,6 +345,8 @@ enum decode_result decode_packet(const struct packet *packet, struct decoded *ou
 	case LINK_SLL:
 	case LINK_SLL2:
 		return decode_cooked(&f, packet->link == LINK_SLL2, out);
+	case LINK_NFLOG:
+		return decode_nflog(&f, out);
 	case LINK_NULL:
 	case LINK_LOOP:
 		return decode_loopback(&f, out);

@@ -8,9 +8,14 @@
 /* Programs keep an address far longer than its record's time to live, so that is not used. */
 #define NAME_LIFETIME (SECOND * 3600 * 24)
 
+/* Each answer is kept twice: for its client, and for any, whose address is all zeroes. */
+struct name_key {
+	struct address client, server;
+};
+
 struct name {
 	struct table_node node;
-	struct address address;
+	struct name_key key;
 	int64_t time;
 	size_t len;
 	uint8_t text[];
@@ -24,7 +29,7 @@ static void free_name(struct table_node *node)
 int dns_cache_init(struct dns_cache *cache, size_t max, struct counter *evicted)
 {
 	cache->evicted = evicted;
-	return table_init(&cache->table, max);
+	return table_init(&cache->table, max * 2);
 }
 
 void dns_cache_free(struct dns_cache *cache)
@@ -32,18 +37,18 @@ void dns_cache_free(struct dns_cache *cache)
 	table_free(&cache->table, free_name);
 }
 
-static uint64_t hash_of(const struct dns_cache *cache, const struct address *address)
+static uint64_t hash_of(const struct dns_cache *cache, const struct name_key *key)
 {
-	return table_hash(&cache->table, bytes_make(address->bytes, sizeof(address->bytes)));
+	return table_hash(&cache->table, bytes_make(key, sizeof(*key)));
 }
 
-static struct name *find(const struct dns_cache *cache, const struct address *address)
+static struct name *find(const struct dns_cache *cache, const struct name_key *key)
 {
-	for (struct table_node *node = table_find(&cache->table, hash_of(cache, address)); node;
+	for (struct table_node *node = table_find(&cache->table, hash_of(cache, key)); node;
 	     node = table_find_next(node)) {
 		struct name *name = CONTAINER_OF(node, struct name, node);
 
-		if (address_equal(&name->address, address))
+		if (memcmp(&name->key, key, sizeof(*key)) == 0)
 			return name;
 	}
 	return NULL;
@@ -55,10 +60,9 @@ static void forget(struct dns_cache *cache, struct table_node *node)
 	free_name(node);
 }
 
-int dns_cache_add(struct dns_cache *cache, const struct address *address, struct bytes name,
-                  int64_t now)
+static int add(struct dns_cache *cache, const struct name_key *key, struct bytes name, int64_t now)
 {
-	struct name *old = find(cache, address), *entry = malloc(sizeof(*entry) + name.len);
+	struct name *old = find(cache, key), *entry = malloc(sizeof(*entry) + name.len);
 
 	if (!entry)
 		return -ENOMEM;
@@ -68,18 +72,32 @@ int dns_cache_add(struct dns_cache *cache, const struct address *address, struct
 		forget(cache, cache->table.oldest);
 		counter_add(cache->evicted, 1);
 	}
-	*entry = (struct name){ .address = *address, .time = now, .len = name.len };
+	*entry = (struct name){ .key = *key, .time = now, .len = name.len };
 	memcpy(entry->text, name.p, name.len);
-	table_insert(&cache->table, &entry->node, hash_of(cache, address));
+	table_insert(&cache->table, &entry->node, hash_of(cache, key));
 	return 0;
 }
 
-struct bytes dns_cache_find(struct dns_cache *cache, const struct address *address, int64_t now)
+int dns_cache_add(struct dns_cache *cache, const struct address *client,
+                  const struct address *server, struct bytes name, int64_t now)
 {
-	struct name *name = find(cache, address);
+	int err = add(cache, &(struct name_key){ *client, *server }, name, now);
 
-	if (!name || now - name->time > NAME_LIFETIME)
-		return bytes_make(NULL, 0);
-	table_touch(&cache->table, &name->node);
-	return bytes_make(name->text, name->len);
+	return err ? err : add(cache, &(struct name_key){ .server = *server }, name, now);
+}
+
+struct bytes dns_cache_find(struct dns_cache *cache, const struct address *client,
+                            const struct address *server, int64_t now)
+{
+	const struct name_key keys[] = { { *client, *server }, { .server = *server } };
+
+	for (size_t i = 0; cache->table.count && i < COUNT_OF(keys); i++) {
+		struct name *name = find(cache, &keys[i]);
+
+		if (name && now - name->time <= NAME_LIFETIME) {
+			table_touch(&cache->table, &name->node);
+			return bytes_make(name->text, name->len);
+		}
+	}
+	return bytes_make(NULL, 0);
 }

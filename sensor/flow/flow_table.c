@@ -133,8 +133,8 @@ struct flow_facts flow_table_facts(struct flow_table *table, const struct proces
 	if (f && f->reported)
 		facts.server_name = bytes_of(connection_of(f)->server_name);
 	else if (facts.direction != DIRECTION_INBOUND)
-		facts.server_name =
-			dns_cache_find(&s->connections.names, &remote->address, s->set.clock);
+		facts.server_name = dns_cache_find(&s->connections.names, &local->address,
+		                                   &remote->address, s->set.clock);
 	return facts;
 }
 

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from support import auditd as audit
-from support import sysmon
+from support import aws, sysmon
 from support.log_samples import SAMPLES, lines
 
 NESTED = {
@@ -34,6 +34,8 @@ OWN_ALERT = {
 
 
 def logs():
+    yield "aws-cloudtrail", lines(aws.call(0, "198.51.100.7"))
+    yield "aws-route53", lines(aws.LOOKUP)
     for name, text in SAMPLES.items():
         yield name.split()[0], text
     yield "auditd", "".join(audit.execve(1, [*audit.AGENT, "a b"]) + audit.connect(2, audit.PROXY))

@@ -49,9 +49,12 @@ FUZZ_TARGET("logs", any_log, "sensor/logs/*stream.c sensor/base/input*.c")
 	}                                                                                          \
 	FUZZ_TARGET("log-" format, function, sources)
 
-LOG_TARGET(auditd_log, "auditd", "sensor/logs/audit_*.c sensor/source/logs/formats/auditd.c")
+LOG_TARGET(auditd_log, "auditd",
+           "sensor/source/logs/formats/audit_*.c sensor/source/logs/formats/auditd.c")
 LOG_TARGET(aws_alb_log, "aws-alb", "sensor/source/logs/formats/alb.c")
 LOG_TARGET(aws_vpc_flow_log, "aws-vpc-flow", "sensor/source/logs/formats/vpc_flow.c")
+LOG_TARGET(aws_cloudtrail_log, "aws-cloudtrail", "sensor/source/logs/formats/cloudtrail.c")
+LOG_TARGET(aws_route53_log, "aws-route53", "sensor/source/logs/formats/route53.c")
 LOG_TARGET(aws_waf_log, "aws-waf", "sensor/source/logs/formats/waf.c")
 LOG_TARGET(combined_log, "combined", "sensor/source/logs/formats/combined.c")
 LOG_TARGET(csv_log, "csv", "sensor/source/logs/formats/csv.c")

@@ -21,10 +21,11 @@ const struct log_format log_format_strayflow = {
 /* Where two could claim a record, the first does. */
 static const struct log_format *const formats[] = {
 	&log_format_strayflow, &log_format_evtx,     &log_format_winlogbeat, &log_format_zeek,
-	&log_format_eve,       &log_format_waf,      &log_format_journald,   &log_format_envoy,
-	&log_format_nginx,     &log_format_haproxy,  &log_format_json,       &log_format_w3c,
-	&log_format_squid,     &log_format_combined, &log_format_alb,        &log_format_vpc_flow,
-	&log_format_auditd,    &log_format_syslog,   &log_format_csv,
+	&log_format_eve,       &log_format_waf,      &log_format_route53,    &log_format_cloudtrail,
+	&log_format_journald,  &log_format_envoy,    &log_format_nginx,      &log_format_haproxy,
+	&log_format_json,      &log_format_w3c,      &log_format_squid,      &log_format_combined,
+	&log_format_alb,       &log_format_vpc_flow, &log_format_auditd,     &log_format_syslog,
+	&log_format_csv,
 };
 
 const struct log_format *log_format_named(const char *name)

@@ -21,6 +21,8 @@ extern const struct log_format log_format_syslog;
 extern const struct log_format log_format_vpc_flow;
 extern const struct log_format log_format_w3c;
 extern const struct log_format log_format_waf;
+extern const struct log_format log_format_cloudtrail;
+extern const struct log_format log_format_route53;
 extern const struct log_format log_format_winlogbeat;
 extern const struct log_format log_format_zeek;
 

@@ -2,6 +2,8 @@
 
 #include "base/url.h"
 
+#define DNS_PORT 53
+
 struct bytes convert_value(const struct record *r, struct bytes name)
 {
 	const struct native *n = record_find(r, name);
@@ -105,12 +107,30 @@ bool convert_request_line(struct record *r, struct bytes line, struct bytes host
 	return true;
 }
 
+static void swap(struct event *e, enum field a, enum field b)
+{
+	if (!event_has(e, a) || !event_has(e, b))
+		return;
+	union field_value first = e->values[a];
+	e->values[a] = e->values[b];
+	e->values[b] = first;
+}
+
 void convert_lookup(struct record *r, struct bytes transport)
 {
 	struct event *e = &r->event;
 	struct text_list answers = event_list(e, FIELD_DNS_ANSWERS);
 	struct address address;
+	struct bytes name = event_text(e, FIELD_DNS_NAME);
 
+	/* As on the wire: a name has no final dot, and the source of an answer is the client. */
+	if (name.len > 1 && bytes_ends(name, BYTES(".")))
+		event_set_text(e, FIELD_DNS_NAME, bytes_first(name, name.len - 1));
+	if (event_number(e, FIELD_SOURCE_PORT) == DNS_PORT &&
+	    event_number(e, FIELD_DESTINATION_PORT) > DNS_PORT) {
+		swap(e, FIELD_SOURCE_IP, FIELD_DESTINATION_IP);
+		swap(e, FIELD_SOURCE_PORT, FIELD_DESTINATION_PORT);
+	}
 	convert_flow(r, ACTION_DNS, transport, true);
 	event_set_text(e, FIELD_NETWORK_PROTOCOL, BYTES("dns"));
 	event_set_text(e, FIELD_DNS_TYPE,

@@ -8,6 +8,8 @@
 	"start end action log-status"
 #define FIRST_EPHEMERAL_PORT 32768
 #define FIRST_USER_PORT 1024
+#define FLAG_SYN 2
+#define FLAG_ACK 16
 
 static bool is_header(struct bytes line)
 {
@@ -31,6 +33,19 @@ static int rank(int64_t port)
 	return (port >= FIRST_USER_PORT) + (port >= FIRST_EPHEMERAL_PORT);
 }
 
+/* The flags of a record's packets are added up. Only a server sends SYN with ACK. */
+static bool is_reply(const struct record *r)
+{
+	const struct event *e = &r->event;
+	uint64_t flags;
+
+	if (bytes_to_number(convert_value(r, BYTES("tcp-flags")), UINT16_MAX, &flags) &&
+	    flags & FLAG_SYN)
+		return flags & FLAG_ACK;
+	return rank(event_number(e, FIELD_SOURCE_PORT)) <
+	       rank(event_number(e, FIELD_DESTINATION_PORT));
+}
+
 /* Each direction has a record. The server's is left a plain record, so that a flow is one event. */
 static void make_connection(struct record *r)
 {
@@ -42,9 +57,7 @@ static void make_connection(struct record *r)
 	struct event *e = &r->event;
 
 	convert_fields(r, table, COUNT_OF(table));
-	if (!event_has(e, FIELD_DESTINATION_IP) ||
-	    rank(event_number(e, FIELD_SOURCE_PORT)) <
-	            rank(event_number(e, FIELD_DESTINATION_PORT)))
+	if (!event_has(e, FIELD_DESTINATION_IP) || is_reply(r))
 		return;
 	convert_flow(r, ACTION_CONNECTION, convert_value(r, BYTES("protocol")),
 	             !bytes_equal(convert_value(r, BYTES("flow-direction")), BYTES("ingress")));
