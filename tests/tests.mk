@@ -1,7 +1,7 @@
 # The tests that CI runs. `make test` installs what it lacks; its parts install nothing.
 
 .PHONY: test test-quick test-sigma-alone test-unit test-e2e agent-venv
-.PHONY: check-packages
+.PHONY: check-packages test-toolchains
 
 PYTEST = $(PYTHON) -m pytest -c tests/pyproject.toml --rootdir=.
 
@@ -11,8 +11,8 @@ UNIT_RUNS := $(UNIT_PROGRAMS:$(B)/tests/%=run-%)
 
 # Each end-to-end test runs under the sanitizers, unless it is about what is shipped. One that starts
 # the daemon runs on the plain build too, whose seccomp filter is narrower. See pyproject.toml.
-PLAIN_PASS := plain or (daemon and not sanitized)
-SANITIZED_PASS := not plain
+PLAIN_PASS := (plain or (daemon and not sanitized)) and not toolchain
+SANITIZED_PASS := not (plain or toolchain)
 QUICK_PASS := not (daemon or server or slow)
 
 test:
@@ -28,6 +28,10 @@ test:
 test-quick:
 	@$(MAKE) $(SUBMAKE_FLAGS) --output-sync all $(UNIT_RUNS)
 	@$(MAKE) $(SUBMAKE_FLAGS) test-e2e MARKS='$(QUICK_PASS)' WORKERS=$(JOBS)
+
+# What `make test` leaves out, since Debian 12 has no package for it or building it takes a minute.
+test-toolchains:
+	@$(MAKE) $(SUBMAKE_FLAGS) test-e2e MARKS=toolchain
 
 check-packages:
 	@$(ENSURE_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)

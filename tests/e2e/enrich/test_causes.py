@@ -129,7 +129,9 @@ def run_callers(version, sandbox, start_daemon, start_http):
     return daemon, daemon.stop()
 
 
-@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14"])
+@pytest.mark.parametrize(
+    "version", ["3.10", "3.11", "3.12", "3.13", pytest.param("3.14", marks=pytest.mark.toolchain)]
+)
 def test_each_caller_of_one_connection(version, sandbox, start_daemon, start_http):
     _, found = run_callers(version, sandbox, start_daemon, start_http)
     [connect] = found.events("connection").values(FRAMES)

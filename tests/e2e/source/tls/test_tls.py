@@ -293,13 +293,11 @@ func main() {
 """
 
 
-@pytest.mark.parametrize("program", ["wget", "go"])
+@pytest.mark.parametrize("program", ["wget", pytest.param("go", marks=pytest.mark.toolchain)])
 def test_a_leak_is_proven_through_other_libraries(lab, daemon, scratch, program):
     """GnuTLS takes a long buffer in parts, and Go has probes on each of its returns."""
     if not shutil.which(program):
         pytest.skip(f"{program} is not installed")
-    if program == "go" and not os.environ.get("TLS_GO"):
-        pytest.skip("building the client can take a minute; set TLS_GO=1")
     service, sink = lab.serve({"/flag": SECRET}), lab.serve(address=OUTSIDE)
     wget = "wget -q --no-proxy --no-check-certificate -O-"
     script = f'{wget} "$1" --post-data "$(printf %100000s .; {wget} "$0")"'
