@@ -218,6 +218,12 @@ static int read_scalar(struct scan *s, uint8_t first, struct json_node *node)
 	} else if (first == 'n') {
 		node->type = JSON_NULL;
 		err = read_word(s, "null");
+	} else if (first == 'N') {
+		*node = (struct json_node){ node->key, BYTES("null"), JSON_NULL, 1 };
+		return read_word(s, "NaN");
+	} else if (first == 'I' || (first == '-' && s->end - s->at > 1 && s->at[1] == 'I')) {
+		node->type = JSON_STRING;
+		err = read_word(s, first == 'I' ? "Infinity" : "-Infinity");
 	} else {
 		node->type = JSON_NUMBER;
 		err = read_number(s);

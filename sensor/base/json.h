@@ -2,6 +2,7 @@
  * Parses one JSON value into a flat array of nodes, in the order of the text. A string with no
  * escape is not copied. Bytes that are not UTF-8 pass through; a lone surrogate becomes U+FFFD.
  * What json_string() wrote for a byte that is not UTF-8 becomes that byte again.
+ * Python writes NaN, Infinity and -Infinity, which JSON lacks: the first is null, the others text.
  */
 #ifndef STRAYFLOW_BASE_JSON_H
 #define STRAYFLOW_BASE_JSON_H

@@ -34,28 +34,41 @@ static bool read_all(struct inputs *inputs, struct pipeline *pipeline, unsigned 
 }
 
 /* Otherwise "no alerts" would read as "nothing found". */
-static void warn_if_no_rule_looked(const struct counters *counters)
+static bool warn_if_no_rule_looked(const struct counters *counters)
 {
 	uint64_t records = counters_get(counters, "records");
+	bool none = records && counters_get(counters, "records_without_rules") >= records;
 
-	if (records && counters_get(counters, "records_without_rules") >= records)
+	if (none)
 		log_warning(
 			"no rule is for the log source of these records, so none looked at them; "
 			"name it with --logsource, or load rules for it with -r. For Strayflow's "
 			"own alerts, use 'strayflow report'");
+	return none;
 }
 
-/* Likewise: most shipped rules are about agents, and a plain capture shows none. */
-static void warn_if_no_process(const struct config *config, const struct counters *counters)
+/* Likewise: most shipped rules are about agents, and a plain capture or a proxy's log shows none.
+ */
+static void warn_if_no_process(const struct config *config, const struct file_set *set,
+                               const struct counters *counters)
 {
-	if (config->detection.rules.paths.count || config->input.assume_process ||
-	    !counters_get(counters, "packets"))
+	bool captured = counters_get(counters, "packets") && counters_get(counters, "connections");
+
+	if (config->detection.rules.paths.count ||
+	    counters_get(counters, "connections_attributed") || set->logged_process)
 		return;
-	if (counters_get(counters, "connections") &&
-	    !counters_get(counters, "connections_attributed"))
-		log_warning("no flow of this capture names its process, so the rules about agents "
+	if (!captured && !set->logged_traffic) {
+		if (counters_get(counters, "records"))
+			log_warning(
+				"no record shows traffic or a process, so the rules about agents "
+				"could not fire; add a capture or a proxy's log, or name this "
+				"log's format with --log-format");
+	} else if (!config->input.assume_process) {
+		log_warning("no %s names its process, so the rules about agents "
 		            "could not fire; add the host's Sysmon or auditd log, or "
-		            "--assume-process '/usr/bin/python3 -m smolagents.cli'");
+		            "--assume-process '/usr/bin/python3 -m smolagents.cli'",
+		            captured ? "flow of this capture" : "record of these logs");
+	}
 }
 
 static enum exit_status run(struct inputs *inputs, struct pipeline *pipeline,
@@ -68,8 +81,8 @@ static enum exit_status run(struct inputs *inputs, struct pipeline *pipeline,
 
 	if (!whole && status == EXIT_FAILED)
 		log_error("the replay stopped there, and the rest of the input was not read");
-	warn_if_no_rule_looked(counters);
-	warn_if_no_process(config, counters);
+	if (!warn_if_no_rule_looked(counters) || counters_get(counters, "packets"))
+		warn_if_no_process(config, &inputs->set, counters);
 	return inputs_report_failures(inputs) ? EXIT_FAILED : status;
 }
 

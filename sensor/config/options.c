@@ -76,7 +76,7 @@ static const struct option_def options[] = {
 	{ "state-dir", 0, "state_dir", OPTION_PATH, AT(daemon.state_dir), FOR_AGENTS | FOR_RUN | FOR_CONTROL, "DIR",
 	  "the daemon's folder for its spool, checkpoints and other state (default: /var/lib/strayflow)" },
 	{ "assume-process", 0, "assume_process", OPTION_TEXT, AT(input.assume_process), FOR_FILES, "'EXE ARGS'",
-	  "the process that opened every flow with no known owner" },
+	  "the process that made all traffic with no known owner" },
 	{ "follow", 0, "follow", OPTION_PATHS, AT(sensor.follow), FOR_RUN, "FILE",
 	  "read this log or quoted glob as it grows, or a fleet's redis:// streams; repeatable" },
 	{ "no-capture", 0, "capture", OPTION_NO_FLAG, AT(sensor.no_capture), FOR_RUN, NULL,

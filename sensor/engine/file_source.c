@@ -160,10 +160,13 @@ static int drain_until(void *source, int64_t time, struct error *error)
 		return SOURCE_GO_ON;
 	s->has_item = false;
 	lateness_note(&set->lateness, s->path, s->time);
-	if (!s->capture)
+	if (!s->capture) {
+		set->logged_traffic |= log_event_is_traffic(s->event);
+		set->logged_process |= log_event_names_process(s->event);
 		set->events.emit(set->events.context, s->event);
-	else if (capture_filter_passes(set->filter, &s->packet))
+	} else if (capture_filter_passes(set->filter, &s->packet)) {
 		flow_table_packet(set->flows, &s->packet);
+	}
 	return SOURCE_GO_ON;
 }
 

@@ -18,6 +18,7 @@ struct file_set {
 	struct log_blocks *blocks; /* while several threads read; otherwise NULL */
 	struct input_progress progress;
 	struct lateness lateness;
+	bool logged_traffic, logged_process; /* some record of a log has shown one */
 };
 
 /* The files that rotation has made of one log. */

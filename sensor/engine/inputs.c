@@ -29,18 +29,17 @@ static struct process *assume_process(const char *text)
 static int open_flows(struct file_set *set, const struct inputs_options *o, struct error *error)
 {
 	const char *assumed = o->settings->assume_process;
+
+	if (assumed && !(set->logs.assumed = assume_process(assumed)))
+		return error_no_memory(error);
 	const struct flow_table_options options = {
 		.events = o->events,
 		.counters = o->counters,
-		.assumed = assumed ? assume_process(assumed) : NULL,
+		.assumed = set->logs.assumed,
 		.want_responses = o->want_responses,
 		.lazy_labeller = true,
 	};
-	int err = assumed && !options.assumed ? error_no_memory(error)
-	                                      : flow_table_open(&set->flows, &options, error);
-
-	process_release(options.assumed);
-	return err;
+	return flow_table_open(&set->flows, &options, error);
 }
 
 static int check_usage(const struct input_settings *settings, struct ytree_texts paths,
@@ -213,6 +212,7 @@ void inputs_close(struct inputs *in)
 	free(in->files);
 	merge_free(&in->merge);
 	flow_table_close(in->set.flows);
+	process_release(in->set.logs.assumed);
 	buffer_free(&in->paths);
 	arena_free(&in->arena);
 	capture_filter_close(in->set.filter);

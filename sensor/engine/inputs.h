@@ -11,7 +11,7 @@
 struct input_settings {
 	struct log_reader_options logs;
 	const char *filter;         /* of packets, in the syntax of pcap-filter(7) */
-	const char *assume_process; /* "EXE ARGS": it opened every flow with no known owner */
+	const char *assume_process; /* "EXE ARGS": it made all traffic with no known owner */
 	unsigned jobs;
 };
 

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from support import auditd as audit
-from support import aws, sysmon
+from support import aws, envelopes, sysmon
 from support.log_samples import SAMPLES, lines
 
 NESTED = {
@@ -40,6 +40,10 @@ def logs():
         yield name.split()[0], text
     yield "auditd", "".join(audit.execve(1, [*audit.AGENT, "a b"]) + audit.connect(2, audit.PROXY))
     yield "auditd", "".join(audit.call(1, 57, exit=51) + audit.connect(2, ("fd00::7", 443), pid=51))
+    for name, wrap in envelopes.WRAPPERS.items():
+        yield name.split()[0], wrap([*SAMPLES["squid"].splitlines(), "ready", json.dumps(NESTED)])
+    yield "syslog", envelopes.syslog("".join(audit.connect(2, audit.PROXY)).splitlines())
+    yield "json", json.dumps({"Records": [NESTED, {"n": float("nan")}], "next": "a"}, indent=1)
     events = sysmon.start(), sysmon.connect(), sysmon.start(pid=71, **sysmon.child_of(70))
     for name, spell in [
         ("syslog", sysmon.syslog),

@@ -47,6 +47,8 @@ static bool can_cut(const struct log_parser *p)
 {
 	const struct log_format *format = p->line_format;
 
+	if (!unwrap_is_idle(p->unwrapper) || p->stream.in_records)
+		return false;
 	return !format || ((!format->state_size || format->is_header) && !p->lines.bare_cr &&
 	                   !p->lines.overlong);
 }
@@ -71,6 +73,8 @@ struct log_block *log_block_cut(struct log_parser *from, struct timestamp_contex
 	b->parser = *from;
 	b->parser.stream.parser = (struct json_parser){ 0 };
 	b->parser.stream.text = b->parser.lines.text = &b->text;
+	b->parser.is_block = true;
+	b->start = b->parser;
 	b->clock = clock;
 	text_input_consume(source, cut.length);
 	from->stream.line += cut.lines;
@@ -127,18 +131,37 @@ static struct record *take_records(struct log_block *spent)
 
 void log_block_parse(struct log_block *b, struct log_block *spent)
 {
+	struct unwrapper own = { .forced = b->start.unwrapper->forced };
 	struct error error;
 
+	b->parser.unwrapper = &own;
 	b->records = spent && spent->records ? take_records(spent)
 	                                     : calloc(MAX_RECORDS, sizeof(*b->records));
-	while (b->records && b->parsed < MAX_RECORDS &&
+	while (b->records && b->parsed < MAX_RECORDS && unwrap_is_idle(&own) &&
 	       parse_next(b, &b->records[b->parsed], &error) > 0)
 		make_lasting(&b->records[b->parsed++], buffer_bytes(&b->text.converted));
+	b->needs_order = !unwrap_is_idle(&own);
+	b->parser.unwrapper = b->start.unwrapper;
+	unwrap_free(&own);
+}
+
+/* A line that was split, or an audit event, may reach across a cut. Only the reader can tell. */
+static void begin_block(struct log_block *b)
+{
+	b->begun = true;
+	if (!b->needs_order && unwrap_is_idle(b->start.unwrapper))
+		return;
+	json_stream_free(&b->parser.stream);
+	b->parser = b->start;
+	b->text.consumed = 0;
+	b->taken = b->parsed;
 }
 
 int log_block_next(struct log_block *b, struct record *spare, struct record **out,
                    struct error *error)
 {
+	if (!b->begun)
+		begin_block(b);
 	if (b->taken < b->parsed) {
 		*out = &b->records[b->taken++];
 		return 1;

@@ -12,6 +12,9 @@ struct log_block {
 	bool ready;             /* its thread has parsed it, and lets the reader have it */
 	struct text_input text;
 	struct log_parser parser;
+	struct log_parser start; /* as it was cut */
+	bool needs_order;        /* its envelopes depend on each other, or on those around it */
+	bool begun;              /* the reader has come to it */
 	struct timestamp_context clock;
 	uint64_t end_line;      /* the first that is not its own */
 	struct record *records; /* NULL if there was no memory for them */

@@ -25,7 +25,7 @@ static const struct log_format *const formats[] = {
 	&log_format_journald,  &log_format_envoy,    &log_format_nginx,      &log_format_haproxy,
 	&log_format_json,      &log_format_w3c,      &log_format_squid,      &log_format_combined,
 	&log_format_alb,       &log_format_vpc_flow, &log_format_auditd,     &log_format_syslog,
-	&log_format_csv,
+	&log_format_csv,       &log_format_cri,      &log_format_docker,     &log_format_cloudwatch,
 };
 
 const struct log_format *log_format_named(const char *name)
@@ -64,6 +64,18 @@ const struct log_format *log_format_of_lines(struct bytes lines, bool ended)
 		}
 	}
 	return ended || count == BANNER_LINES ? fallback : NULL;
+}
+
+const struct log_format *log_format_of_message(struct bytes line)
+{
+	/* It comes before the line that shows the format, and the rows may need it. */
+	if (bytes_starts(line, BYTES("#Date: ")))
+		return &log_format_w3c;
+	for (size_t i = 0; i < COUNT_OF(formats); i++)
+		if (formats[i]->recognise_line && formats[i] != &log_format_csv &&
+		    formats[i] != &log_format_syslog && formats[i]->recognise_line(line))
+			return formats[i];
+	return NULL;
 }
 
 void log_format_list(struct buffer *out)

@@ -6,9 +6,12 @@
 
 extern const struct log_format log_format_alb;
 extern const struct log_format log_format_auditd;
+extern const struct log_format log_format_cloudwatch;
 extern const struct log_format log_format_combined;
+extern const struct log_format log_format_cri;
 extern const struct log_format log_format_csv;
 extern const struct log_format log_format_envoy;
+extern const struct log_format log_format_docker;
 extern const struct log_format log_format_eve;
 extern const struct log_format log_format_evtx;
 extern const struct log_format log_format_haproxy;
@@ -32,6 +35,8 @@ const struct log_format *log_format_named(const char *name);
 const struct log_format *log_format_of(const struct json_node *object);
 /* The format of a file that starts with these whole lines, or NULL. `ended`: there are no more. */
 const struct log_format *log_format_of_lines(struct bytes lines, bool ended);
+/* The format of one line inside an envelope, or NULL. Never CSV or syslog, which prose can fit. */
+const struct log_format *log_format_of_message(struct bytes line);
 /* Adds all names, for a message. */
 void log_format_list(struct buffer *out);
 

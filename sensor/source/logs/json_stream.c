@@ -1,6 +1,7 @@
 #include "source/logs/json_stream.h"
 
 #define BOM "\xef\xbb\xbf"
+#define MAX_OPENING 256 /* bytes before the first member of a Records array */
 
 static bool starts_object(struct bytes b)
 {
@@ -39,6 +40,7 @@ static int skip_filler(struct json_stream *s, struct bytes *b, struct error *err
 
 		for (; n < b->len && is_filler(b->p[n]); n++) {
 			s->line += b->p[n] == '\n';
+			s->separated |= b->p[n] == ',';
 			s->indent = b->p[n] == '\n' ? 0 : s->indent + 1;
 		}
 		*b = bytes_after(*b, n);
@@ -141,12 +143,86 @@ void json_stream_release(struct json_stream *s)
 	s->pending = 0;
 }
 
+/* The length of '{"Records": [' before an object or the array's end; 0; or SIZE_MAX if cut. */
+static size_t records_opening(struct bytes b)
+{
+	static const char *const tokens[] = { "{", "\"Records\"", ":", "[", "" };
+	struct bytes rest = b;
+
+	for (size_t i = 0; i < COUNT_OF(tokens); i++) {
+		while (rest.len && rest.p[0] <= ' ')
+			rest = bytes_after(rest, 1);
+		struct bytes token = bytes_of(tokens[i]), there = bytes_first(rest, token.len);
+		if (there.len && !bytes_starts(token, there))
+			return 0;
+		if (there.len == rest.len)
+			return SIZE_MAX;
+		rest = bytes_after(rest, token.len);
+	}
+	return rest.p[0] == '{' || rest.p[0] == ']' ? b.len - rest.len : 0;
+}
+
+/* The array's members are read one by one, so it may have any size. 1 if it begins here. */
+static int enter_records(struct json_stream *s, struct bytes *b, struct error *error)
+{
+	size_t length;
+
+	while ((length = records_opening(bytes_first(*b, MAX_OPENING))) == SIZE_MAX) {
+		size_t had = b->len;
+		int err = had < MAX_OPENING ? text_input_peek(s->text, had + 1, b, error) : 0;
+
+		if (b->len == had)
+			return err;
+	}
+	if (!length)
+		return 0;
+	for (size_t i = 0; i < length; i++) {
+		s->line += b->p[i] == '\n';
+		s->indent = b->p[i] == '\n' ? 0 : s->indent + 1;
+	}
+	text_input_consume(s->text, length);
+	s->in_records = s->separated = true;
+	return 1;
+}
+
+/* Passes the end of the object around the array, and members such as a token for the next page. */
+static int leave_records(struct json_stream *s, struct error *error)
+{
+	struct broken_object w = { .depth = 1 };
+	struct bytes b;
+	int got;
+
+	s->in_records = false;
+	while (!(got = skip_line(s, &w, error)) && !(got = skip_filler(s, &b, error)) && b.len &&
+	       (s->indent || b.p[0] != '{'))
+		w.in_string = w.escaped = false;
+	return got < 0 ? got : 1;
+}
+
+/* Leaves in *b what should be the next object; nothing at the end of the input. */
+static int find_object(struct json_stream *s, struct bytes *b, struct error *error)
+{
+	int got;
+
+	do {
+		if ((got = skip_filler(s, b, error)) || !b->len)
+			return got;
+		/* An object with no comma before it follows an array that was cut short. */
+		s->in_records &= s->separated || b->p[0] != '{';
+		if (!s->in_records)
+			got = enter_records(s, b, error);
+		else if (b->p[0] == '}' || b->p[0] == '"')
+			got = leave_records(s, error);
+	} while (got > 0);
+	return got;
+}
+
 int json_stream_next(struct json_stream *s, struct json_item *item, struct error *error)
 {
 	struct bytes b;
 
 	json_stream_release(s);
-	int err = skip_filler(s, &b, error);
+	int err = find_object(s, &b, error);
 	if (err || !b.len)
 		return err;
 	*item = (struct json_item){ .line = s->line };
@@ -160,6 +236,7 @@ int json_stream_next(struct json_stream *s, struct json_item *item, struct error
 		skip_broken(s, is_object, error);
 		return 1;
 	}
+	s->separated = false;
 	s->pending = s->parser.length;
 	s->line += s->parser.newlines;
 	return 1;

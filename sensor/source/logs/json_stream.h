@@ -1,4 +1,4 @@
-/* The JSON objects of a text: one a line, back to back, or in arrays. */
+/* The JSON objects of a text: one a line, back to back, or in arrays, as in {"Records": [ ]}. */
 #ifndef STRAYFLOW_SOURCE_LOGS_JSON_STREAM_H
 #define STRAYFLOW_SOURCE_LOGS_JSON_STREAM_H
 
@@ -11,8 +11,10 @@
 struct json_stream {
 	struct text_input *text;
 	uint64_t line;
-	size_t indent;  /* bytes since the line began, while they are all blank */
-	size_t pending; /* the last object, which is consumed when the next is asked for */
+	size_t indent;   /* bytes since the line began, while they are all blank */
+	size_t pending;  /* the last object, which is consumed when the next is asked for */
+	bool in_records; /* inside the array of an object that only holds records */
+	bool separated;  /* a comma has come since the last object */
 	struct json_parser parser;
 };
 

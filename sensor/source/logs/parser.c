@@ -13,13 +13,14 @@ static int read_object(struct log_parser *p, struct record *record, struct error
 
 	if (got <= 0)
 		return got;
-	const struct log_format *format = p->forced      ? p->forced
-	                                  : item.problem ? &log_format_json
-	                                                 : log_format_of(item.object);
-	begin(p, record, format, item.line);
+	begin(p, record, &log_format_json, item.line);
 	record->problem = item.problem;
-	if (!item.problem)
-		format->read(record, item.object);
+	if (item.problem || unwrap_object(p->unwrapper, record, item.object))
+		return 1;
+	const struct log_format *format =
+		p->forced && p->forced->read ? p->forced : log_format_of(item.object);
+	record->event.format = format->name;
+	format->read(record, item.object);
 	return 1;
 }
 
@@ -41,14 +42,18 @@ static int read_line(struct log_parser *p, struct record *record, struct error *
 	if (got <= 0)
 		return got;
 	begin(p, record, format, p->lines.number);
-	if (line.p)
-		format->read_line(record, p->line_state, line);
-	else
+	if (!line.p)
 		record->problem = "the line is longer than 1 MiB";
+	else if (!envelope_is_kind(format) || !unwrap_line(p->unwrapper, record, format, line))
+		format->read_line(record, p->line_state, line);
 	return 1;
 }
 
 int log_parser_next(struct log_parser *p, struct record *record, struct error *error)
 {
-	return (p->line_format ? read_line : read_object)(p, record, error);
+	if (!unwrap_is_idle(p->unwrapper) && unwrap_take(p->unwrapper, record, p->path, false))
+		return 1;
+	int got = (p->line_format ? read_line : read_object)(p, record, error);
+
+	return got || p->is_block ? got : unwrap_take(p->unwrapper, record, p->path, true);
 }

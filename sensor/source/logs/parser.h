@@ -5,6 +5,7 @@
 #include "source/logs/format.h"
 #include "source/logs/json_stream.h"
 #include "source/logs/line_stream.h"
+#include "source/logs/unwrap.h"
 
 struct log_parser {
 	const char *path;
@@ -13,7 +14,9 @@ struct log_parser {
 	void *line_state;                     /* borrowed */
 	struct json_stream stream;
 	struct line_stream lines;
+	struct unwrapper *unwrapper; /* borrowed */
 	bool ended;
+	bool is_block; /* the log goes on after its text */
 };
 
 /*

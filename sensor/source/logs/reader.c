@@ -7,12 +7,14 @@
 #include "base/log.h"
 #include "privsep/privsep_files.h"
 #include "source/logs/block.h"
+#include "source/logs/formats/convert.h"
 #include "source/logs/year.h"
 
 #define PROBLEMS_SHOWN 5
 #define LOOK_AT_MOST ((size_t)256 << 10)
 #define RECORDS_BETWEEN_TRIES 256 /* to cut a block, after a try that found no place */
 #define MAX_BLIND_SPOTS 8
+#define END_OF_1970 (INT64_C(365) * 86400 * SECOND)
 
 enum {
 	RECORDS,
@@ -35,10 +37,12 @@ static const struct counter_def counter_defs[] = {
 struct log_reader {
 	struct input *input;
 	struct log_parser parser;
+	struct unwrapper unwrapper;
+	struct process *assumed;
 	const char *blind_spots[MAX_BLIND_SPOTS]; /* those that a warning has named */
 	struct bytes time_field;
 	struct counter *counters;
-	bool quiet, time_reported, year_reported;
+	bool quiet, time_reported, absence_reported, epoch_reported, year_reported;
 	uint64_t records, unreadable;
 	uint64_t last_line;
 	struct log_position resume;
@@ -81,14 +85,21 @@ static bool choose_format(struct log_reader *r, struct bytes start, bool ended)
 
 	if (!text.len)
 		return false;
+	struct bytes lines = ended ? start : bytes_first(start, last < start.len ? last : 0);
+	const struct log_format *envelope =
+		envelope_of_text(json_stream_recognise(text) ? text : lines, r->unwrapper.forced);
+	if (envelope && (!envelope_is_kind(forced) || envelope == &log_format_json)) {
+		r->parser.lines.bare_cr = line_stream_has_bare_cr(start);
+		r->parser.line_format = envelope->read_line ? envelope : NULL;
+		return true;
+	}
+	/* Only a whole line shows whether the named format has an envelope around it. */
+	if (forced && !lines.len && !(forced->read && json_stream_recognise(text)))
+		return false;
 	if (forced ? !forced->read_line || (forced->read && json_stream_recognise(text))
 	           : json_stream_recognise(text))
 		return true;
-	const struct log_format *found =
-		forced ? forced
-		       : log_format_of_lines(
-				 ended ? start : bytes_first(start, last < start.len ? last : 0),
-				 ended);
+	const struct log_format *found = forced ? forced : log_format_of_lines(lines, ended);
 	r->parser.lines.bare_cr = line_stream_has_bare_cr(start);
 	r->parser.line_format = found && found->read_line ? found : NULL;
 	return found;
@@ -165,6 +176,9 @@ int log_reader_open(struct log_reader **out, struct input *input,
 	r->input = input;
 	r->parser.path = input_path(input);
 	r->parser.forced = options->format ? log_format_named(options->format) : NULL;
+	r->parser.unwrapper = &r->unwrapper;
+	r->unwrapper.forced = envelope_is_kind(r->parser.forced) ? NULL : r->parser.forced;
+	r->assumed = options->assumed;
 	r->time_field = bytes_of(options->time_field);
 	r->quiet = options->quiet;
 	r->resume = options->resume;
@@ -192,6 +206,7 @@ void log_reader_close(struct log_reader *r)
 		r->parser.line_format->release(r->parser.line_state);
 	free(r->parser.line_state);
 	record_free(&r->record);
+	unwrap_free(&r->unwrapper);
 	log_block_free_all(r->queue);
 	json_stream_free(&r->parser.stream);
 	text_input_free(&r->text);
@@ -211,6 +226,12 @@ static void count_unreadable(struct log_reader *r, const struct record *record)
 static void count_timeless(struct log_reader *r, const struct record *record)
 {
 	counter_add(&r->counters[NO_TIME], 1);
+	if (!record->bad_time.len && !r->absence_reported && !r->quiet) {
+		r->absence_reported = true;
+		log_warning("%s:%" PRIu64 ": the record has no time, so it is matched without one; "
+		            "if a field holds it, name that with --time-field",
+		            input_name(r->input), record->event.origin.record);
+	}
 	if (!record->bad_time.len || r->time_reported || r->quiet)
 		return;
 	r->time_reported = true;
@@ -227,6 +248,13 @@ static void say_what_is_missing(struct log_reader *r, const struct record *recor
 {
 	size_t at = 0;
 
+	if (record->event.time && record->event.time < END_OF_1970 && !r->epoch_reported) {
+		r->epoch_reported = true;
+		log_warning("%s:%" PRIu64
+		            ": the record's time reads as one in 1970; if another field "
+		            "holds the right one, name that with --time-field",
+		            input_name(r->input), record->event.origin.record);
+	}
 	if (record->year_guessed && !r->year_reported) {
 		char time[TIMESTAMP_TEXT_SIZE];
 
@@ -244,6 +272,17 @@ static void say_what_is_missing(struct log_reader *r, const struct record *recor
 	r->blind_spots[at] = record->blind;
 	log_warning("%s:%" PRIu64 ": %s", input_name(r->input), record->event.origin.record,
 	            record->blind);
+}
+
+static void assume_process(const struct log_reader *r, struct record *record)
+{
+	struct event *e = &record->event;
+
+	if (!log_event_is_traffic(e) || log_event_names_process(e))
+		return;
+	event_set_process(e, r->assumed, ATTRIBUTION_ASSUMED);
+	if (record->blind && strcmp(record->blind, BLIND_NO_PROCESS) == 0)
+		record->blind = NULL;
 }
 
 struct log_block *log_reader_cut(struct log_reader *r, struct log_blocks *blocks, bool waiting)
@@ -286,7 +325,8 @@ int log_reader_next(struct log_reader *r, struct event **event, struct error *er
 	int got;
 
 	while ((got = next_record(r, &record, error)) == 1 && (record->skip || record->problem))
-		if (record->problem && r->records >= r->resume.records)
+		if (record->problem && (r->records >= r->resume.records ||
+		                        record->event.origin.record > r->resume.line))
 			count_unreadable(r, record);
 	if (!got && r->unreadable && !r->records)
 		return error_set(error, INPUT_CORRUPT, "%s: no record could be read",
@@ -311,6 +351,8 @@ int log_reader_next(struct log_reader *r, struct event **event, struct error *er
 		counter_add(&r->counters[FORGOTTEN], 1);
 	if (record->dropped)
 		counter_add(&r->counters[FIELDS_DROPPED], record->dropped);
+	if (r->assumed)
+		assume_process(r, record);
 	if (!record->event.time)
 		count_timeless(r, record);
 	if (!r->quiet)

@@ -28,9 +28,22 @@ struct log_reader_options {
 	int year;                    /* of times that have none; 0: by the file's date */
 	struct log_position resume;  /* what an earlier reader gave is not given again */
 	struct log_history *history; /* shared with the log's other files; may be NULL */
+	struct process *assumed;     /* made the traffic that names no process; may be NULL */
 	struct counters *counters;
 	bool quiet; /* count problems, and log none */
 };
+
+static inline bool log_event_is_traffic(const struct event *e)
+{
+	return e->action == ACTION_CONNECTION || e->action == ACTION_HTTP ||
+	       e->action == ACTION_DNS || e->action == ACTION_TLS;
+}
+
+static inline bool log_event_names_process(const struct event *e)
+{
+	return event_has(e, FIELD_PROCESS_PID) || event_has(e, FIELD_PROCESS_EXECUTABLE) ||
+	       event_has(e, FIELD_PROCESS_COMMAND_LINE);
+}
 
 struct log_reader;
 

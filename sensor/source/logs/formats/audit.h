@@ -2,7 +2,9 @@
 #ifndef STRAYFLOW_SOURCE_LOGS_FORMATS_AUDIT_H
 #define STRAYFLOW_SOURCE_LOGS_FORMATS_AUDIT_H
 
-#include "source/logs/record.h"
+#include "source/logs/formats/syslog.h"
+
+#define AUDIT_ENRICHED 0x1d /* what follows this byte was added by auditd */
 
 /* [node=NODE] type=TYPE msg=audit(STAMP): BODY */
 struct audit_line {
@@ -13,6 +15,12 @@ struct audit_line {
 
 /* False if the line is no audit record. */
 bool audit_line_parse(struct bytes text, struct audit_line *out);
+/*
+ * Whether the entry is an audit record. If so, `out` becomes its line in auditd's own spelling,
+ * with the entry's host as its node. `object` is the journal's entry, or NULL.
+ */
+bool audit_relayed(struct buffer *out, const struct syslog_entry *entry,
+                   const struct json_node *object);
 /* Adds the decoded fields of one event's lines. They borrow from `lines`. */
 void audit_add_fields(struct record *r, struct bytes lines);
 /* The bytes that the text spells in hex, in the event's arena; a NULL `p` if it spells none. */

@@ -2,7 +2,6 @@
 #include "source/logs/formats/audit.h"
 #include "source/logs/formats/convert.h"
 
-#define ENRICHED 0x1d /* what follows this byte was added by auditd */
 #define KEY_SEPARATOR 1
 
 struct pair {
@@ -194,7 +193,7 @@ static void add_lines(struct reading *g, struct bytes lines, bool calls)
 				record_add(g->record, BYTES("node"), line.node, NATIVE_TEXT);
 		}
 		record_add(g->record, BYTES("type"), line.type, NATIVE_TEXT);
-		add_pairs(g, bytes_split(&line.body, ENRICHED),
+		add_pairs(g, bytes_split(&line.body, AUDIT_ENRICHED),
 		          bytes_equal(line.type, BYTES("EXECVE")));
 		add_pairs(g, line.body, false);
 	}

@@ -1,5 +1,4 @@
 /* journalctl -o json. */
-#include "source/logs/formats/convert.h"
 #include "source/logs/formats/syslog.h"
 
 static bool recognise(const struct json_node *object)
@@ -8,35 +7,61 @@ static bool recognise(const struct json_node *object)
 }
 
 /* A message that is not UTF-8 is an array of its bytes. */
-static struct bytes message_of(struct record *r, const struct json_node *node)
+static struct bytes message_of(struct buffer *room, const struct json_node *node)
 {
+	uint64_t byte;
+
 	if (!node || node->type != JSON_ARRAY)
 		return node && node->type == JSON_STRING ? node->text : BYTES("");
-	uint8_t *text = arena_alloc(&r->event.arena, node->size);
-	size_t len = 0;
-	uint64_t byte;
+	buffer_clear(room);
 	JSON_EACH(item, node)
-		if (text && bytes_to_number(item->text, UINT8_MAX, &byte))
-			text[len++] = (uint8_t)byte;
-	return bytes_make(text, len);
+		if (bytes_to_number(item->text, UINT8_MAX, &byte))
+			buffer_add_byte(room, (uint8_t)byte);
+	return buffer_bytes(room);
+}
+
+/* A field that an entry has several times is an array. */
+static struct bytes first_value(const struct json_node *object, struct bytes key)
+{
+	const struct json_node *node = json_member(object, key);
+
+	if (node && node->size > 1)
+		node++;
+	return node && node->type != JSON_NULL ? node->text : bytes_make(NULL, 0);
+}
+
+void journald_split(struct buffer *room, const struct json_node *object, struct syslog_entry *entry)
+{
+	struct bytes program = first_value(object, BYTES("SYSLOG_IDENTIFIER"));
+
+	*entry = (struct syslog_entry){
+		.time = first_value(object, BYTES("__REALTIME_TIMESTAMP")),
+		.host = first_value(object, BYTES("_HOSTNAME")),
+		.program = program.len ? program : first_value(object, BYTES("_COMM")),
+		.pid = first_value(object, BYTES("_PID")),
+		.message = message_of(room, json_member(object, BYTES("MESSAGE"))),
+	};
+}
+
+void journald_read_entry(struct record *r, const struct json_node *object,
+                         const struct syslog_entry *entry)
+{
+	JSON_EACH(member, object)
+		if (!bytes_equal(member->key, BYTES("MESSAGE")))
+			record_add_json(r, member->key, member);
+	syslog_read_entry(r, entry);
 }
 
 static void read_object(struct record *r, const struct json_node *object)
 {
-	const struct json_node *message = json_member(object, BYTES("MESSAGE"));
+	struct buffer room = { 0 };
+	struct syslog_entry entry;
 
-	JSON_EACH(member, object)
-		if (member != message)
-			record_add_json(r, member->key, member);
-	struct bytes program = convert_value(r, BYTES("SYSLOG_IDENTIFIER"));
-	const struct syslog_entry entry = {
-		.time = convert_value(r, BYTES("__REALTIME_TIMESTAMP")),
-		.host = convert_value(r, BYTES("_HOSTNAME")),
-		.program = program.len ? program : convert_value(r, BYTES("_COMM")),
-		.pid = convert_value(r, BYTES("_PID")),
-		.message = message_of(r, message),
-	};
-	syslog_read_entry(r, &entry);
+	journald_split(&room, object, &entry);
+	if (room.len)
+		entry.message = arena_copy(&r->event.arena, entry.message);
+	journald_read_entry(r, object, &entry);
+	buffer_free(&room);
 }
 
 const struct log_format log_format_journald = { .name = "journald",

@@ -88,15 +88,22 @@ static struct bytes take_structured_data(struct bytes *line)
 	return data;
 }
 
-static void read_rfc5424(struct record *r, struct bytes line, struct syslog_entry *entry)
+static void read_rfc5424(struct bytes line, struct syslog_entry *entry)
 {
 	entry->time = take_field(&line);
 	entry->host = take_field(&line);
 	entry->program = take_field(&line);
 	entry->pid = take_field(&line);
-	columns_put(r, BYTES("msgid"), take_field(&line));
-	columns_put(r, BYTES("structured_data"), take_structured_data(&line));
+	entry->msgid = take_field(&line);
+	entry->structured_data = take_structured_data(&line);
 	entry->message = bytes_after(line, bytes_starts(line, BYTES("\xef\xbb\xbf")) ? 3 : 0);
+}
+
+/* An IPv6 address may end in a colon too. */
+static bool is_tag(struct bytes word)
+{
+	return bytes_ends(word, BYTES(":")) &&
+	       !(bytes_ends(word, BYTES("::")) && address_parse(word, &(struct address){ 0 }));
 }
 
 /* HOST PROGRAM[PID]: MESSAGE, where the host or the program may be missing. */
@@ -104,7 +111,7 @@ static void read_rfc3164(struct bytes line, struct syslog_entry *entry)
 {
 	struct bytes rest = line, tag = columns_next_word(&rest);
 
-	if (!bytes_ends(tag, BYTES(":"))) {
+	if (!is_tag(tag)) {
 		entry->host = tag;
 		line = rest;
 		tag = columns_next_word(&rest);
@@ -141,6 +148,9 @@ static bool recognise_line(struct bytes line)
 
 void syslog_read_entry(struct record *r, const struct syslog_entry *entry)
 {
+	columns_put(r, BYTES("priority"), entry->priority);
+	columns_put(r, BYTES("msgid"), entry->msgid);
+	columns_put(r, BYTES("structured_data"), entry->structured_data);
 	if (entry->host.len)
 		record_add(r, BYTES("hostname"), entry->host, NATIVE_TEXT);
 	if (entry->program.len)
@@ -150,11 +160,30 @@ void syslog_read_entry(struct record *r, const struct syslog_entry *entry)
 	if (bytes_equal_nocase(entry->program, BYTES("sysmon")) &&
 	    sysmon_read_xml(r, entry->message))
 		return;
-	if (bytes_starts(entry->program, BYTES("audisp")))
-		r->blind = "audit records in syslog are read as plain messages, with no process or "
-			   "connection; give /var/log/audit/audit.log instead";
 	record_add(r, BYTES("message"), entry->message, NATIVE_TEXT);
 	record_set_time(r, entry->time);
+}
+
+/* journalctl marks boots and the like so. */
+static bool is_mark(struct bytes line)
+{
+	return !line.len || bytes_starts(line, BYTES("-- "));
+}
+
+bool syslog_split(struct bytes line, struct syslog_entry *entry)
+{
+	if (bytes_starts(line, COLOUR_START))
+		return false;
+	*entry = (struct syslog_entry){ .priority = take_priority(&line) };
+	if (entry->priority.p && bytes_starts(line, BYTES("1 "))) {
+		read_rfc5424(bytes_after(line, 2), entry);
+		return true;
+	}
+	if (is_mark(line))
+		return false;
+	entry->time = take_time(&line);
+	read_rfc3164(line, entry);
+	return entry->priority.p || entry->time.len;
 }
 
 static void read_line(struct record *r, void *state, struct bytes line)
@@ -165,23 +194,17 @@ static void read_line(struct record *r, void *state, struct bytes line)
 
 	if (plain)
 		line = without_colours(line, plain, line.len);
-	struct bytes priority = take_priority(&line);
-	struct syslog_entry entry = { 0 };
+	struct syslog_entry entry;
 
 	(void)state;
-	columns_put(r, BYTES("priority"), priority);
-	if (priority.p && bytes_starts(line, BYTES("1 "))) {
-		read_rfc5424(r, bytes_after(line, 2), &entry);
-	} else {
-		/* journalctl marks boots and the like so. */
-		r->skip = !line.len || bytes_starts(line, BYTES("-- "));
-		entry.time = take_time(&line);
-		if (!r->skip && !priority.p && !entry.time.len)
-			r->problem = "expected a time, a host and a program's message";
-		read_rfc3164(line, &entry);
-	}
-	if (!r->skip && !r->problem)
+	if (syslog_split(line, &entry)) {
 		syslog_read_entry(r, &entry);
+		return;
+	}
+	take_priority(&line);
+	r->skip = is_mark(line);
+	if (!r->skip)
+		r->problem = "expected a time, a host and a program's message";
 }
 
 const struct log_format log_format_syslog = { .name = "syslog",

@@ -8,6 +8,7 @@ import socket
 
 import pytest
 
+from support import envelopes
 from support.daemon import checkpointed
 from support.log_samples import NOON, SAMPLES
 from support.product import ROOT
@@ -19,7 +20,12 @@ AUDITD = "".join(
     f"type=PROCTITLE msg=audit({NOON}.000:{n}): proctitle=6964\n"
     for n in (7, 8)
 )
-FORMATS = SAMPLES | {"auditd": AUDITD}
+FORMATS = SAMPLES | {
+    "auditd": AUDITD,
+    "auditd in syslog": envelopes.syslog(AUDITD.splitlines(), "audispd"),
+    "cri": envelopes.cri(SAMPLES["squid"].splitlines(), 40),
+    "docker": envelopes.docker(SAMPLES["squid"].splitlines(), 40),
+}
 
 
 def requests(*numbers):

@@ -294,9 +294,8 @@ def test_an_empty_folder_is_an_error(replay, scratch):
         (SAMPLES["zeek conn"], "names no process"),
         (SAMPLES["suricata"], "names no process"),
         (SAMPLES["aws-vpc-flow"], "no traffic to the metadata service"),
-        ("Mar 10 12:00:00 h audispd: type=EOE msg=audit(1.0:2):\n", "give /var/log/audit"),
     ],
-    ids=["stripped", "squid", "zeek", "suricata", "flow log", "audit in syslog"],
+    ids=["stripped", "squid", "zeek", "suricata", "flow log"],
 )
 def test_a_blind_spot_is_said_once(replay, log, notice):
     assert replay("-", stdin=log * 2).stderr.count(notice) == 1
