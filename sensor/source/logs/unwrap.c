@@ -131,7 +131,13 @@ static bool read_message(struct unwrapper *u, struct record *r, const struct env
 		read_envelope(u, r, &nested, depth + 1);
 		return true;
 	}
-	return read_as_line(u, r, e, under_header(u, e), message);
+	const struct log_format *table = under_header(u, e);
+	if (!read_as_line(u, r, e, table, message))
+		return false;
+	/* Prose may have as many words as the header has names. */
+	if (r->bad_time.len && !r->event.time)
+		r->problem = "the row has no time";
+	return is_read(r, table);
 }
 
 static void read_whole(struct unwrapper *u, struct record *r, const struct envelope *e,

@@ -72,9 +72,8 @@ def test_broken_records_are_counted_and_spoil_no_other(strayflow, zoe, scratch):
 
 @pytest.mark.parametrize("indent", [None, 2])
 def test_a_broken_member_spoils_no_other_of_its_array(strayflow, zoe, indent):
-    text = json.dumps(
-        [RECORDS[0], {"a": float("nan"), "b": {"c": '"}'}}, RECORDS[2]], indent=indent
-    )
+    members = [RECORDS[0], {"a": "broken", "b": {"c": '"}'}}, RECORDS[2]]
+    text = json.dumps(members, indent=indent).replace('"broken"', "None")
     found, stats = strayflow.replay_with_stats(*zoe, "-", stdin=text.replace("},\n  {", "}, {"))
     assert (len(found), stats["records_unreadable"]) == (2, 1)
 
