@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/timestamp.h"
+#include "enforce/hold.h"
 #include "engine/merge.h"
 
 extern const struct source_type control_source, packet_source, process_source, hold_source,
@@ -85,6 +86,7 @@ int sources_start(struct sources *s, struct error *error)
 		if (err)
 			return err;
 	}
+	hold_show_life(s->sensor->hold);
 	return 0;
 }
 
@@ -127,6 +129,7 @@ static int merge_some(struct sources *s, int64_t limit, int steps, struct error 
 	while (result == MERGE_STEPPED && steps--) {
 		int64_t time = SOURCE_UNTIMED;
 
+		hold_show_life(s->sensor->hold);
 		result = merge_step(&s->merge, limit, &time, error);
 		if (time != SOURCE_UNTIMED)
 			pipeline_advance(s->sensor->pipeline, time);

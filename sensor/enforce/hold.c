@@ -184,6 +184,12 @@ void hold_judge(struct hold *h, const struct held_packet *held)
 
 void hold_show_life(struct hold *h)
 {
+	if (h)
+		hold_hooks_show_life(h->options.hooks);
+}
+
+void hold_tend(struct hold *h)
+{
 	struct hold_shared state = hold_hooks_show_life(h->options.hooks);
 
 	if (h->has_unreset && timestamp_monotonic() - h->swept_at >= SWEEP_INTERVAL) {

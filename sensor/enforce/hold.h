@@ -33,7 +33,10 @@ void hold_close(struct hold *h); /* accepts NULL */
 
 /* All that agents received before the packet, and its plaintext, must have passed the stages. */
 void hold_judge(struct hold *h, const struct held_packet *held);
-/* Tells the kernel to go on holding, and brings the counters up to date. */
+/* Tells the kernel to go on holding: a busy sensor has not stalled. It is cheap, and accepts NULL.
+ */
 void hold_show_life(struct hold *h);
+/* The same, after each wait. It also resets closed sockets, and brings the counters up to date. */
+void hold_tend(struct hold *h);
 
 #endif

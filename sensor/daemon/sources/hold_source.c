@@ -68,28 +68,32 @@ static int open_source(void **out, struct sensor *sensor, struct error *error)
 		                              .agent_of = agent_of,
 		                              .minds_client = minds_client,
 		                              .settle = settle };
-	return hold_open(&s->hold, &options) ? error_no_memory(error) : 0;
+	if (hold_open(&s->hold, &options))
+		return error_no_memory(error);
+	sensor->hold = s->hold;
+	return 0;
 }
 
 static void close_source(void *source)
 {
 	struct hold_source *s = source;
 
+	s->sensor->hold = NULL;
 	hold_close(s->hold);
 	hold_hooks_close(s->hooks);
 	event_free(&s->question);
 	free(s);
 }
 
-static void show_life(void *source)
+static void tend(void *source)
 {
-	hold_show_life(((struct hold_source *)source)->hold);
+	hold_tend(((struct hold_source *)source)->hold);
 }
 
 static int start(void *source, struct error *error)
 {
 	(void)error;
-	show_life(source);
+	tend(source);
 	return 0;
 }
 
@@ -133,7 +137,6 @@ static int drain_until(void *source, int64_t time, struct error *error)
 	(void)time;
 	(void)error;
 	if (hold_hooks_peek(s->hooks, &held)) {
-		show_life(s);
 		hold_judge(s->hold, &held);
 		hold_hooks_consume(s->hooks);
 	}
@@ -145,5 +148,5 @@ const struct source_type hold_source = {
 	.start = start,
 	.close = close_source,
 	.is_urgent = true,
-	.ops = { next_time, drain_until, fd, timeout, show_life, show_life },
+	.ops = { next_time, drain_until, fd, timeout, tend, tend },
 };

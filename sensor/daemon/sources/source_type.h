@@ -21,6 +21,7 @@ struct sensor {
 	struct proc *proc;                  /* likewise */
 	struct inventory_source *inventory; /* likewise */
 	struct plaintext *plaintext;        /* NULL unless TLS is read */
+	struct hold *hold;                  /* NULL unless sends are held */
 };
 
 /* All but `open` and `close` may be left out. */

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/timestamp.h"
 #include "daemon/sources/source_type.h"
+#include "enforce/hold.h"
 #include "enrich/target.h"
 #include "flow/flow_table.h"
 #include "flow/plaintext.h"
@@ -33,7 +34,10 @@ static bool is_outside(void *context, const struct endpoint *server)
 
 static void take_piece(void *context, const struct plaintext_piece *piece)
 {
-	plaintext_take(((struct tls_source *)context)->plaintext, piece);
+	struct tls_source *s = context;
+
+	hold_show_life(s->sensor->hold); /* one write can be megabytes to search */
+	plaintext_take(s->plaintext, piece);
 }
 
 static const char *why_unread(void *context, const struct process *process,
