@@ -12,13 +12,14 @@ extern const struct source_type control_source, packet_source, process_source, h
 	fleet_source, inventory_source;
 
 /*
- * They are opened and started in this order, and finished and closed in the reverse. The hooks
- * of hold_source come before the tap's, so a packet is judged before its copy is read.
+ * They are opened and started in this order, and finished and closed in the reverse. Hooks run
+ * in this order too: a packet passes the address rules before it is held, and is judged before the
+ * tap's copy of it is read.
  */
 static const struct source_type *const source_types[] = {
 	&control_source, /* it reads the quarantine, which later sources act on as they start */
-	&packet_source,    &process_source, &frames_source, &hold_source,
-	&tap_source,       &agent_source,   &tls_source,    &enforce_source,
+	&packet_source,    &process_source, &frames_source, &agent_source,
+	&tls_source,       &enforce_source, &hold_source,   &tap_source,
 	&inventory_source, &logs_source,    &fleet_source,
 };
 

@@ -129,7 +129,8 @@ static uint32_t search(struct hold *h, const struct held_packet *held)
 	struct held_flow flow = flow_table_held_packet(o->flows, &held->packet);
 	struct bytes agent = flow.process ? o->agent_of(o->context, flow.process) : BYTES("");
 
-	h->refused |= agent.len && quarantine_holds(policy_quarantine(o->policy), agent);
+	/* The address rules would not see a datagram that is sent from another socket. */
+	h->refused |= !r->is_tcp && quarantine_holds(policy_quarantine(o->policy), agent);
 	o->settle(o->context, &local, &remote);
 	/* Otherwise these are reported once, and maybe before the agent had the credentials. */
 	if (agent.len && policy_fetched_credentials(o->policy, agent)) {

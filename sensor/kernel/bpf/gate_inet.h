@@ -364,8 +364,7 @@ static __always_inline struct bpf_sock *socket_of(struct __sk_buff *skb)
 	return sk ? bpf_sk_fullsock(sk) : NULL;
 }
 
-SEC("cgroup_skb/egress")
-int gate_egress(struct __sk_buff *skb)
+static __always_inline int judge_packet(struct __sk_buff *skb)
 {
 	struct bpf_sock *sk = socket_of(skb);
 	struct peer from = {}, to = {};
@@ -388,6 +387,15 @@ int gate_egress(struct __sk_buff *skb)
 		return ALLOW;
 	to.agent = owner->agent;
 	refuse_packet(&from, &to, IPPROTO_TCP, netns_of(whole_socket(sk)));
+	return REFUSE;
+}
+
+SEC("cgroup_skb/egress")
+int gate_egress(struct __sk_buff *skb)
+{
+	if (judge_packet(skb) == ALLOW)
+		return ALLOW;
+	skb->mark = MARK_REFUSED;
 	return REFUSE;
 }
 

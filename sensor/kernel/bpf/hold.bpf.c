@@ -263,6 +263,9 @@ static __always_inline int hold_segment(struct __sk_buff *skb, struct bpf_sock *
 	r.time = bpf_ktime_get_boot_ns();
 	r.received_at = state->received_at;
 	read_ends(whole_socket(sk), &r.ends);
+	/* A quarantine keeps a connection, unless it is the one that leaked. */
+	if (skb->mark == MARK_REFUSED && !bpf_map_lookup_elem(&refusals, &r.ends))
+		return DROP;
 	if (lets_go(state, r.time)) {
 		if ((s->refused = bpf_map_lookup_elem(&refusals, &r.ends)))
 			return DROP;
@@ -291,6 +294,8 @@ static __always_inline int hold_datagram(struct __sk_buff *skb, struct bpf_sock 
 
 	if (!s || skb->len <= at + UDP_HEADER)
 		return ALLOW;
+	if (skb->mark == MARK_REFUSED)
+		return DROP;
 	struct hold_record r = { .time = bpf_ktime_get_boot_ns(),
 		                 .received_at = state->received_at,
 		                 .handle = s->handle,

@@ -4,6 +4,12 @@
 
 #include "kernel/bpf/kernel.h"
 
+/*
+ * Each egress program runs whatever the earlier ones returned, and cannot ask. So the address rules
+ * put this mark on a packet that they drop. An agent that sets it only loses its own packets.
+ */
+#define MARK_REFUSED 0x73667266
+
 /* A cgroup program's view of a socket lacks the namespace and more. This is the whole of it. */
 static __always_inline struct sock *whole_socket(struct bpf_sock *view)
 {

@@ -222,6 +222,16 @@ def test_all_else_arrives_whole_and_once(lab):
     assert daemon.stats["sends_stopped"] == daemon.stats["held_datagrams_lost"] == 0
 
 
+def test_no_refused_datagram_is_sent_again(lab):
+    daemon = lab.start("--egress", "declared")
+    program = lab.program()
+    assert program("(s := socket.socket(type=socket.SOCK_DGRAM)).connect(UDP)") == "passed"
+    assert [program("s.send(b'x')") for _ in range(3)] == ["EPERM"] * 3
+    assert program("s.close()") == "passed"
+    daemon.stop()
+    assert (lab.got, daemon.stats["sends_held"]) == ([], 0)
+
+
 def test_other_processes_are_not_held(lab):
     daemon = lab.start()
     lab.program()
