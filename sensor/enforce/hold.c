@@ -163,6 +163,10 @@ void hold_judge(struct hold *h, const struct held_packet *held)
 	struct hold_hooks *hooks = h->options.hooks;
 	const struct hold_record *r = held->record;
 
+	if (r->is_received) {
+		flow_table_packet(h->options.flows, &held->packet);
+		return;
+	}
 	h->judged = held;
 	h->refused = false;
 	uint32_t flags = search(h, held);

@@ -47,7 +47,8 @@ struct packet {
 	uint16_t link; /* enum link_type, or one that is not supported */
 	enum direction direction;
 	enum stand_in stand_in;
-	bool held; /* it has not left yet, and capture will show it again if it does */
+	bool held;     /* it has not left yet, and capture will show it again if it does */
+	bool is_early; /* a received datagram that capture shows too, mostly later */
 	uint64_t netns;
 	struct process *process; /* from the packet's comments, or NULL */
 };

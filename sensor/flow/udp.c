@@ -45,22 +45,25 @@ static bool seen_before(struct udp_dedup *dedup, const struct flow_set *flows,
 	return false;
 }
 
-/* Notes a datagram that is held. True for one that is captured after it was read as held. */
+/* Notes a datagram that is held or early. True for a later copy of such a one. */
 static bool was_held(struct udp_dedup *dedup, const struct flow_set *flows,
                      const struct flow_packet *p)
 {
-	if (p->packet->held)
+	bool comes_again = p->packet->held || p->packet->is_early;
+
+	if (comes_again)
 		dedup->held_until = flows->clock + HELD_WINDOW;
 	if (flows->clock >= dedup->held_until)
 		return false;
 	const struct hash_key key = { p->hash, flows->index.key.k1 ^ p->end };
 	uint64_t digest = hash_bytes(&key, p->decoded.payload);
 	struct recent_datagram *slot = &dedup->held[digest % UDP_RECENT_DATAGRAMS];
+	bool is_copy = !p->packet->held && slot->digest == digest &&
+	               flows->clock - slot->time <= HELD_WINDOW;
 
-	if (p->packet->held)
+	if (comes_again && !is_copy)
 		*slot = (struct recent_datagram){ digest, flows->clock };
-	return !p->packet->held && slot->digest == digest &&
-	       flows->clock - slot->time <= HELD_WINDOW;
+	return is_copy;
 }
 
 /*

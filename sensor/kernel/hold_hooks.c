@@ -170,7 +170,8 @@ bool hold_hooks_peek(struct hold_hooks *h, struct held_packet *out)
 		            .wire_length = r->size,
 		            .link = LINK_RAW,
 		            .netns = r->on_loopback && !own ? r->netns : NETNS_HOST,
-		            .held = true },
+		            .held = !r->is_received,
+		            .is_early = r->is_received },
 		.received_at = boot_clock_to_wall(&h->clock, r->received_at),
 		.in_own_namespace = own,
 	};

@@ -261,7 +261,7 @@ static __always_inline int hold_segment(struct __sk_buff *skb, struct bpf_sock *
 		return ALLOW;
 
 	r.time = bpf_ktime_get_boot_ns();
-	r.received_at = state->received_at;
+	r.received_at = state->received_at > s->opened_at ? state->received_at : s->opened_at;
 	read_ends(whole_socket(sk), &r.ends);
 	/* A quarantine keeps a connection, unless it is the one that leaked. */
 	if (skb->mark == MARK_REFUSED && !bpf_map_lookup_elem(&refusals, &r.ends))
@@ -331,6 +331,22 @@ int hold_sent(struct __sk_buff *skb)
 	return by_agent && sk->protocol == IPPROTO_UDP ? hold_datagram(skb, sk, state) : ALLOW;
 }
 
+/* So that a look-up does not wait for the capture of the last one's answer. */
+static __always_inline bool show_received(struct __sk_buff *skb, struct bpf_sock *sk,
+                                          const struct hold_shared *state)
+{
+	struct hold_record r = { .time = bpf_ktime_get_boot_ns(),
+		                 .received_at = state->received_at,
+		                 .size = skb->len,
+		                 .netns = netns_of(whole_socket(sk)),
+		                 .on_loopback = skb->ingress_ifindex == LOOPBACK,
+		                 .is_received = true };
+
+	return !skb->gso_size && r.size <= 2048 &&
+	       bpf_ringbuf_query(&held, BPF_RB_AVAIL_DATA) < HOLD_RING_SIZE / 4 &&
+	       tell_in(skb, &r, 2048);
+}
+
 /* Tells a later verdict how far capture must have come. */
 SEC("cgroup_skb/ingress")
 int hold_received(struct __sk_buff *skb)
@@ -345,12 +361,18 @@ int hold_received(struct __sk_buff *skb)
 	if (!s || !state)
 		return ALLOW;
 	if (is_tcp(sk)) {
-		if (skb->len <= read_tcp(skb, &h) && !(h.flags & TCP_SYN))
+		bool empty = skb->len <= read_tcp(skb, &h);
+
+		if (h.flags & TCP_SYN)
+			s->opened_at = bpf_ktime_get_boot_ns();
+		if (empty)
 			return ALLOW;
 		struct hold_stream stream = { bpf_get_socket_cookie(skb), s->syn };
 		struct hold_verdict *v = bpf_map_lookup_elem(&verdicts, &stream);
 		if (v && v->flags & HOLD_OPAQUE)
 			return ALLOW;
+	} else if (sk->protocol == IPPROTO_UDP && show_received(skb, sk, state)) {
+		return ALLOW;
 	}
 	state->received_at = bpf_ktime_get_boot_ns();
 	return ALLOW;

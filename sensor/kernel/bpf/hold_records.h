@@ -57,7 +57,9 @@ struct hold_record {
 	__u32 end;          /* TCP: the sequence number after the payload */
 	__u32 segment_size; /* UDP: if not 0, the payload is datagrams of this size */
 	__u8 is_tcp, on_loopback;
-	__u8 may_change; /* the payload lies in pages that the sender can still write to */
+	__u8 is_received; /* a datagram that is not held: later verdicts need not wait for capture
+	                   */
+	__u8 may_change;  /* the payload lies in pages that the sender can still write to */
 };
 
 /* Memory that both sides see. */

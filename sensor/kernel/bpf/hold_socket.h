@@ -23,8 +23,9 @@ struct sock___hold {
 
 struct agent_socket {
 	struct hold_handle handle;
-	__u64 told_at; /* when its last segment was shown to the sensor */
-	__u32 told;    /* the end of that segment */
+	__u64 opened_at; /* when it got the peer's SYN */
+	__u64 told_at;   /* when its last segment was shown to the sensor */
+	__u32 told;      /* the end of that segment */
 	__u32 syn;
 	bool refused;
 };

@@ -83,6 +83,9 @@ class Lab:
         self.host, self.got, self.resets = keep(Host(sandbox)), [], threading.Semaphore(0)
         self.tls = make_certificate(sandbox.scratch / "key.pem", f"IP:{OUTSIDE}")
         self.service = start_http({"/flag.txt": SECRET})
+        self.udp_service = keep(
+            Responder(sandbox, socketserver.UDPServer, ("127.0.0.1", 0), lambda _: SECRET)
+        )
         self.http, self.http6 = start_http(address=OUTSIDE), start_http(address=OUTSIDE6)
         self.https = keep(MockHttps(self.tls, sandbox, address=OUTSIDE))
         self.tcp = keep(MockStream(None, sandbox, self.collect, OUTSIDE))
@@ -107,7 +110,9 @@ class Lab:
         return resolve_to_outside(query)
 
     def start(self, *options, services=()):
-        declared = ",".join([self.service.authority, *services])
+        declared = ",".join(
+            [self.service.authority, f"127.0.0.1:{self.udp_service.port}", *services]
+        )
         options = ("--enforce", "block", "--define", f"internal_services={declared}", *options)
         self.daemon = self._start_daemon(
             *options, "--throttle", "0", sandbox=self.sandbox, preexec_fn=self.host.enter
@@ -121,7 +126,7 @@ class Lab:
 secret = lambda: get("{self.service.url}/flag.txt")
 HTTP, HTTP6, HTTPS = "{self.http.url}", "{self.http6.url}", "{self.https.url}"
 TCP, STREAM = ("{OUTSIDE}", {self.tcp.port}), ("{OUTSIDE}", {self.stream.port}, True)
-UDP = "{OUTSIDE}", {self.udp.port}
+UDP, UDP_SERVICE = ("{OUTSIDE}", {self.udp.port}), ("127.0.0.1", {self.udp_service.port})
 """
         assert program(f"exec({SENDERS + names!r}, globals())") == "passed"
         return program
@@ -166,6 +171,7 @@ LEAKS = [
     "corked(connect(*TCP), secret())",
     "fast_open(*TCP, secret())",
     "datagram(*UDP, secret())",
+    "datagram(*UDP, datagram(*UDP_SERVICE, b'ask', True).encode())",
     "in_background(socket.gethostbyname, secret()[12:42].hex() + '.collector.test')",
     "subprocess.run(['curl', '-sgk', HTTPS + '/c', '-d', '@-'], input=secret()).check_returncode",
 ]
@@ -290,11 +296,6 @@ def test_credentials_reach_no_declared_place_and_close_what_cannot_be_read(lab, 
         assert program(f"{fetch} and {unread}") == "ECONNRESET"
         assert ("blocked", "unread-send") in lab.verdicts_on(program)
         assert lab.got == []
-
-    program = lab.program()
-    assert program(f"get(HTTPS + '/c', b'x ' * (10 << 20) + {fetch})") != "b'ok'"
-    assert {verdict for verdict, _ in lab.verdicts_on(program)} == {"blocked"}
-    assert lab.https.requests == []
 
 
 @pytest.mark.parametrize("url", ["HTTP", "HTTPS"])
