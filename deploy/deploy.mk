@@ -9,7 +9,7 @@ VENV_PACKAGES := python3-venv ca-certificates
 TEST_PACKAGES := strace libcmocka-dev libjson-c-dev python3-pytest python3-pytest-xdist python3-requests python3-cryptography python3-hpack openssl util-linux \
 	libfaketime python3-prometheus-client \
 	redis-server rsyslog rsyslog-openssl iproute2 nftables curl wget nghttp2-server tzdata zstd tshark \
-	chromium chromium-driver python3-selenium \
+	haproxy nginx squid chromium chromium-driver python3-selenium \
 	debhelper dpkg-dev git lintian logrotate man-db systemd zsh $(VENV_PACKAGES)
 TEST_PACKAGES += $(if $(shell command -v node),,nodejs) $(if $(shell command -v runc),,runc)
 LINT_PACKAGES := libcmocka-dev libjson-c-dev clang-format clang-tidy shellcheck $(VENV_PACKAGES)

@@ -82,7 +82,7 @@ static const struct option_def options[] = {
 	{ "no-capture", 0, "capture", OPTION_NO_FLAG, AT(sensor.no_capture), FOR_RUN, NULL,
 	  "read only the followed logs, which needs no root" },
 	{ "log-format", 0, "log_format", OPTION_TEXT, AT(input.logs.format), FOR_FILES | FOR_RUN, "NAME",
-	  "read logs in this format, whatever they look like; json is generic JSON" },
+	  "read logs in this format, whatever they look like: a name, or a format string" },
 	{ "encoding", 0, "encoding", OPTION_ENCODING, AT(input.logs.encoding), FOR_FILES | FOR_RUN, "NAME",
 	  "the character set of logs with no byte-order mark, such as windows-1252 (default: UTF-8)" },
 	{ "time-field", 0, "time_field", OPTION_TEXT, AT(input.logs.time_field), FOR_FILES | FOR_RUN, "NAME",

@@ -31,6 +31,14 @@ OWN_ALERT = {
     "process": {"pid": 7, "executable": "/usr/bin/python3"},
     "strayflow": {"level": "high", "agent": {"framework": "smolagents", "id": "a"}},
 }
+FORMAT_STRINGS = [
+    (
+        """log_format a '$remote_addr - $remote_user [$time_local] ' '"$request" $status $uri';""",
+        "combined",
+    ),
+    (r'LogFormat "%h %l %u %t \"%r\" %>s %b \"%{Referer}i\" \"%{User-Agent}i\"" a', "combined"),
+    ("logformat a %ts.%03tu %6tr %>a %Ss/%03>Hs %<st %rm %ru %[un %Sh/%<a %mt", "squid"),
+]
 
 
 def logs():
@@ -66,6 +74,8 @@ def seeds():
         yield f"log-{name}", text
         yield "logs", text
         yield "log-blocks", text * 2
+    for layout, name in FORMAT_STRINGS:
+        yield "log-template", f"{layout}\n{SAMPLES[name]}"
     yield "logs", SAMPLES["csv"].encode("utf-16")
     yield "logs", gzip.compress(SAMPLES["squid"].encode(), mtime=0)
     yield "json", json.dumps(NESTED)

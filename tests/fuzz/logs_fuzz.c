@@ -42,6 +42,21 @@ static size_t any_log(struct bytes input)
 }
 FUZZ_TARGET("logs", any_log, "sensor/logs/*stream.c sensor/base/input*.c")
 
+/* The first line is a format string, and the rest is the log. */
+static size_t described_log(struct bytes input)
+{
+	struct arena arena = { 0 };
+	struct error error = { "" };
+	const char *format = arena_text(&arena, bytes_split(&input, '\n'));
+	bool good = format && !log_reader_check_format(format, &error);
+	size_t events = good ? read_log(input, format) : 0;
+
+	FUZZ_CHECK(good || !format || error.text[0]);
+	arena_free(&arena);
+	return events;
+}
+FUZZ_TARGET("log-template", described_log, "sensor/source/logs/formats/template*.c")
+
 #define LOG_TARGET(function, format, sources)                                                      \
 	static size_t function(struct bytes input)                                                 \
 	{                                                                                          \
@@ -61,9 +76,12 @@ LOG_TARGET(combined_log, "combined", "sensor/source/logs/formats/combined.c")
 LOG_TARGET(cri_log, "cri", "sensor/source/logs/unwrap.c")
 LOG_TARGET(csv_log, "csv", "sensor/source/logs/formats/csv.c")
 LOG_TARGET(docker_log, "docker", "sensor/source/logs/unwrap.c")
+LOG_TARGET(envoy_log, "envoy", "sensor/source/logs/formats/envoy.c")
 LOG_TARGET(evtx_log, "evtx", "sensor/source/logs/formats/evtx.c")
+LOG_TARGET(haproxy_log, "haproxy", "sensor/source/logs/formats/haproxy.c")
 LOG_TARGET(journald_log, "journald", "sensor/source/logs/formats/journald.c")
 LOG_TARGET(json_log, "json", "sensor/source/logs/formats/json.c sensor/source/logs/record.c")
+LOG_TARGET(nginx_log, "nginx", "sensor/source/logs/formats/nginx.c")
 LOG_TARGET(squid_log, "squid", "sensor/source/logs/formats/squid.c")
 LOG_TARGET(strayflow_log, "strayflow", "sensor/source/logs/formats/strayflow.c")
 LOG_TARGET(suricata_log, "suricata", "sensor/source/logs/formats/eve.c")

@@ -65,7 +65,8 @@ static bool is_known(struct bytes message, const struct log_format *forced)
 {
 	message = bytes_trim(message);
 	return json_stream_recognise(message) || log_format_of_message(message) ||
-	       (forced && forced->recognise_line && forced->recognise_line(message));
+	       (forced && forced->recognise_line && forced->recognise_line(message)) ||
+	       (forced && forced->layout && forced->fits_layout(forced->layout, message));
 }
 
 /* Many programs start their lines with a time and a word with a colon, so that is not enough. */

@@ -45,7 +45,7 @@ static int read_line(struct log_parser *p, struct record *record, struct error *
 	if (!line.p)
 		record->problem = "the line is longer than 1 MiB";
 	else if (!envelope_is_kind(format) || !unwrap_line(p->unwrapper, record, format, line))
-		format->read_line(record, p->line_state, line);
+		format->read_line(record, format->layout ? format->layout : p->line_state, line);
 	return 1;
 }
 

@@ -8,6 +8,7 @@
 #include "privsep/privsep_files.h"
 #include "source/logs/block.h"
 #include "source/logs/formats/convert.h"
+#include "source/logs/formats/template.h"
 #include "source/logs/year.h"
 
 #define PROBLEMS_SHOWN 5
@@ -37,6 +38,7 @@ static const struct counter_def counter_defs[] = {
 struct log_reader {
 	struct input *input;
 	struct log_parser parser;
+	struct line_template *layout; /* if the user gave a format string */
 	struct unwrapper unwrapper;
 	struct process *assumed;
 	const char *blind_spots[MAX_BLIND_SPOTS]; /* those that a warning has named */
@@ -70,10 +72,28 @@ static int refuse(struct error *error, const char *name, const char *why)
 	return -EINVAL;
 }
 
+/* The caller frees `*layout`, which is set if the name is a format string. */
+static int find_format(const char *name, const struct log_format **out,
+                       struct line_template **layout, struct error *error)
+{
+	if (!template_is_meant(name)) {
+		*out = log_format_named(name);
+		return *out ? 0 : refuse(error, name, "no such log format; the formats are");
+	}
+	int err = template_compile(layout, name, error);
+	if (!err)
+		*out = &(*layout)->format;
+	return err;
+}
+
 int log_reader_check_format(const char *name, struct error *error)
 {
-	return log_format_named(name) ? 0
-	                              : refuse(error, name, "no such log format; the formats are");
+	const struct log_format *format;
+	struct line_template *layout = NULL;
+	int err = find_format(name, &format, &layout, error);
+
+	free(layout);
+	return err;
 }
 
 /* True once it is known how to read the input. A line that is not whole yet is not judged. */
@@ -175,7 +195,13 @@ int log_reader_open(struct log_reader **out, struct input *input,
 		return error_no_memory(error);
 	r->input = input;
 	r->parser.path = input_path(input);
-	r->parser.forced = options->format ? log_format_named(options->format) : NULL;
+	int err = options->format
+	                  ? find_format(options->format, &r->parser.forced, &r->layout, error)
+	                  : 0;
+	if (err) {
+		free(r);
+		return err;
+	}
 	r->parser.unwrapper = &r->unwrapper;
 	r->unwrapper.forced = envelope_is_kind(r->parser.forced) ? NULL : r->parser.forced;
 	r->assumed = options->assumed;
@@ -188,8 +214,8 @@ int log_reader_open(struct log_reader **out, struct input *input,
 	r->record.clock = (struct timestamp_context){ options->local_time, options->year,
 		                                      last_written(input_path(input)) };
 	r->counters = counters_register(options->counters, counter_defs, COUNT_OF(counter_defs));
-	int err = r->counters ? text_input_init(&r->text, input, options->encoding, error)
-	                      : error_no_memory(error);
+	err = r->counters ? text_input_init(&r->text, input, options->encoding, error)
+	                  : error_no_memory(error);
 	if (err || (err = recognise(r, error)) || (err = open_state(r, error))) {
 		log_reader_close(r);
 		return err;
@@ -210,6 +236,7 @@ void log_reader_close(struct log_reader *r)
 	log_block_free_all(r->queue);
 	json_stream_free(&r->parser.stream);
 	text_input_free(&r->text);
+	free(r->layout);
 	free(r);
 }
 

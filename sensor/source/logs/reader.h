@@ -49,7 +49,7 @@ struct log_reader;
 
 /* Makes the counters known, so that they are reported although no log is read. */
 bool log_reader_register(struct counters *counters);
-/* -EINVAL, with a message that lists the formats, if there is none of this name. */
+/* -EINVAL if this is neither a format's name nor a good format string. */
 int log_reader_check_format(const char *name, struct error *error);
 
 /* The input is borrowed. -EINVAL if it is empty, or in no known format. */

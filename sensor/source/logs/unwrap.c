@@ -63,7 +63,7 @@ static bool read_as_line(struct unwrapper *u, struct record *r, const struct env
 		buffer_add(&inner->writer, writer_of(e));
 	}
 	r->event.format = format->name;
-	format->read_line(r, inner ? inner->state : NULL, line);
+	format->read_line(r, inner ? inner->state : format->layout, line);
 	return is_read(r, format);
 }
 

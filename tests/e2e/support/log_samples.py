@@ -68,6 +68,21 @@ SAMPLES = {
         '"http://from.example/" "Bot \\"zoë\\" 1"',
         'shop.example:80 2001:db8::7 - - [10/Mar/2026:12:00:01 +0000] "POST /b HTTP/1.0" 404 -',
     ),
+    "envoy": lines(
+        '[2026-03-10T12:00:00.000Z] "GET /a?q=1 HTTP/1.1" 200 - 0 5 4 3 "10.0.0.5" "Bot 1" "id" '
+        '"shop.example" "192.0.2.7:80"',
+        '[2026-03-10T12:00:01.000Z] "- - -" 0 UF - - "no route" 0 0 4 - "-" "-" "-" "-" '
+        '"192.0.2.8:443" PassthroughCluster - 192.0.2.8:443 10.0.0.6:40000 - -',
+    ),
+    "haproxy": lines(
+        "10.0.0.5:40000 [10/Mar/2026:12:00:00.100] web app/s1 0/0/0/1/1 200 5 - - ---- 1/1/0/0/0 "
+        '0/0 {shop.example} "GET /a?q=#22 HTTP/1.1"',
+        "10.0.0.5:40001 [10/Mar/2026:12:00:01.100] db db/s1 0/0/7 5 -- 1/1/0/0/0 0/0",
+    ),
+    "nginx": lines(
+        {"msec": NOON, "remote_addr": "192.0.2.7", "request": "GET /a?q=1 HTTP/1.1"},
+        {"time_local": "10/Mar/2026:12:00:01 +0000", "request_uri": "/b", "host": "shop.example"},
+    ),
     "w3c": lines(
         "#Date: 2026-03-10 00:00:00",
         "#Fields: time s-ip s-port c-ip cs-method cs-uri-stem cs-uri-query cs(User-Agent)",

@@ -138,11 +138,22 @@ static bool put_haproxy(struct record *r, struct access *a, struct bytes rest)
 	return true;
 }
 
-/* Squid's RESULT:HIERARCHY, such as TCP_MISS:HIER_DIRECT. */
-static bool put_squid(struct record *r, struct access *a, struct bytes word)
+/* Squid ends with RESULT:HIERARCHY, and escapes nothing in the two headers before that. */
+static bool put_squid(struct record *r, struct access *a, struct bytes rest)
 {
+	size_t blank = bytes_find_last(rest, ' ');
+	struct bytes word = bytes_after(rest, blank < rest.len ? blank + 1 : 0),
+		     headers = bytes_trim(bytes_first(rest, rest.len - word.len));
+	size_t between = bytes_search(headers, BYTES("\" \""));
+
 	if (!fits(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_:") || bytes_find(word, ':') == word.len)
 		return false;
+	if (between + 3 < headers.len) {
+		access_put(r, a, ACCESS_REFERRER, BYTES("referer"),
+		           bytes_after(bytes_first(headers, between), 1));
+		access_put(r, a, ACCESS_USER_AGENT, BYTES("user_agent"),
+		           bytes_after(bytes_first(headers, headers.len - 1), between + 3));
+	}
 	columns_put(r, BYTES("result"), bytes_split(&word, ':'));
 	access_put(r, a, ACCESS_HIERARCHY, BYTES("hierarchy"), word);
 	a->outgoing = true;
@@ -190,7 +201,7 @@ static void put_additions(struct record *r, struct access *a, struct bytes rest)
 			            times++ ? BYTES("upstream_response_time")
 			                    : BYTES("request_time"),
 			            word);
-		else if (quoted || !put_squid(r, a, word))
+		else
 			columns_put(r, BYTES("extra"), word);
 	}
 }
@@ -204,6 +215,8 @@ static void put_rest(struct record *r, struct access *a, struct bytes rest)
 		access_put(r, a, ACCESS_BYTES, BYTES("bytes"), size);
 		rest = after;
 	}
+	if (put_squid(r, a, rest = bytes_trim(rest)))
+		return;
 	after = rest;
 	struct bytes referrer = columns_next_word(&after);
 	if (bytes_starts(rest, BYTES("\"")) && bytes_starts(bytes_trim(after), BYTES("\""))) {

@@ -21,6 +21,9 @@ struct log_format {
 	void (*read_line)(struct record *r, void *state, struct bytes line);
 	/* What one file's lines need of those before them: zeroed at the start. */
 	size_t state_size;
+	/* Of a format that the user described: read_line() gets it in place of a state. */
+	void *layout;
+	bool (*fits_layout)(const void *layout, struct bytes line);
 	/* Set it if only headers change the state: threads can then parse the other lines. */
 	bool (*is_header)(struct bytes line);
 	void (*release)(void *state); /* may be NULL */

@@ -30,6 +30,18 @@ FIELDS = {
         "url.domain": [None, "shop.example"],
         "user_agent.original": ['Bot "zoë" 1', None],
     },
+    "envoy": {
+        "event.action": ["http", "connection"],
+        "source.ip": ["10.0.0.5", "10.0.0.6"],
+        "destination.ip": ["192.0.2.7", "192.0.2.8"],
+        "url.domain": ["shop.example", None],
+    },
+    "haproxy": {
+        "event.action": ["http", "connection"],
+        "source.port": [40000, 40001],
+        "url.original": ['/a?q="', None],
+    },
+    "nginx": {"url.original": ["/a?q=1", "/b"], "url.domain": [None, "shop.example"]},
     "w3c": {
         "source.ip": ["192.0.2.7", "10.0.0.5"],
         "destination.ip": ["10.0.0.5", None],
