@@ -13,6 +13,7 @@
 
 #define MAX_COLUMNS 9
 #define GAP 2
+#define SHORT_ID 12 /* of a container, as the engines print it */
 
 struct listing {
 	struct listing_options options;
@@ -120,13 +121,15 @@ static void add_advisory(struct listing *l, struct bytes id, struct bytes packag
 	}
 }
 
-/* The container, or else the innermost service of systemd. */
+/* The container, by name if it has one, or else the innermost service of systemd. */
 static struct bytes place_of(const struct event *e)
 {
 	struct bytes service = { 0 };
 
+	if (event_text(e, FIELD_CONTAINER_NAME).len)
+		return event_text(e, FIELD_CONTAINER_NAME);
 	if (event_has(e, FIELD_CONTAINER_ID))
-		return bytes_first(event_text(e, FIELD_CONTAINER_ID), 12);
+		return bytes_first(event_text(e, FIELD_CONTAINER_ID), SHORT_ID);
 	for (struct bytes rest = event_text(e, FIELD_CGROUP); rest.len;) {
 		struct bytes name = bytes_split(&rest, '/');
 
@@ -157,6 +160,10 @@ static void add_agent(struct listing *l, const struct event *e)
 	add_cell(l, or_unknown(event_text(e, FIELD_AGENT_STATE)));
 	add_detail(l, "command", event_text(e, FIELD_PROCESS_COMMAND_LINE));
 	add_detail(l, "id", event_text(e, FIELD_AGENT_ID));
+	add_detail(l, "container", bytes_first(event_text(e, FIELD_CONTAINER_ID), SHORT_ID));
+	add_detail(l, "image", event_text(e, FIELD_CONTAINER_IMAGE));
+	add_detail(l, "pod", event_text(e, FIELD_POD_NAME));
+	add_detail(l, "namespace", event_text(e, FIELD_POD_NAMESPACE));
 	add_list(l, "children", event_list(e, FIELD_AGENT_CHILDREN));
 	add_list(l, "packages", event_list(e, FIELD_AGENT_PACKAGES));
 	add_detail(l, "TLS", event_text(e, FIELD_TLS_UNREAD));
