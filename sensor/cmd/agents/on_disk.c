@@ -24,6 +24,8 @@ struct search {
 	size_t root_length; /* of that */
 	struct buffer version;
 	struct event event;
+	bool has_project; /* a file that states dependencies, and is not read */
+	bool has_source;  /* a lock file or an installed package, of any kind */
 	bool failed;
 };
 
@@ -33,6 +35,7 @@ struct reading {
 	struct bytes path;
 	struct buffer *seen; /* the packages, as a list */
 	unsigned *includes;
+	size_t room; /* the files that are open at once share LOCK_FILE_MAX */
 };
 
 static void complain(struct search *s, struct bytes path, const char *cause)
@@ -115,8 +118,7 @@ static void take_include(void *context, struct bytes name)
 	buffer_add(&path, name);
 	char *resolved = realpath(buffer_text(&path), NULL);
 	int root = resolved ? open("/", O_PATH | O_CLOEXEC) : -1;
-	int err =
-		root < 0 ? -errno : installed_read(root, bytes_of(resolved), LOCK_FILE_MAX, &text);
+	int err = root < 0 ? -errno : installed_read(root, bytes_of(resolved), inner.room, &text);
 
 	inner.path = buffer_bytes(&path);
 	read_lock_file(&inner, err, &text);
@@ -132,6 +134,7 @@ static void read_lock_file(struct reading *r, int err, struct buffer *text)
 	const struct lock_visitor visitor = { take_locked, take_include, r };
 	struct error error;
 
+	r->room -= err ? 0 : text->len;
 	if (err)
 		complain(r->search, r->path,
 		         err == -EINVAL ? "it is no regular file" : strerror(-err));
@@ -145,8 +148,10 @@ static void begin_reading(struct search *s, int err, struct buffer *text)
 {
 	struct buffer seen = { 0 };
 	unsigned includes = 0;
+	struct reading r = { s, buffer_bytes(&s->path), &seen, &includes, LOCK_FILE_MAX };
 
-	read_lock_file(&(struct reading){ s, buffer_bytes(&s->path), &seen, &includes }, err, text);
+	s->has_source = true;
+	read_lock_file(&r, err, text);
 	buffer_free(&seen);
 }
 
@@ -159,8 +164,12 @@ static void look_at_folder(struct search *s)
 {
 	struct bytes path = path_in_root(s), entry = bytes_basename(path);
 	struct package p;
+	bool is_python = installed_parse_entry(entry, &p);
 
-	if (installed_parse_entry(entry, &p) && is_of_interest(s->knowledge, &p)) {
+	s->has_source |= (is_python && bytes_ends(entry, BYTES(".dist-info"))) ||
+	                 bytes_equal(entry, BYTES("node_modules"));
+	if (is_python && is_of_interest(s->knowledge, &p)) {
+		s->has_source = true;
 		installed_entry_version(s->root, bytes_first(path, path.len - entry.len), entry,
 		                        INT64_MAX, &s->version);
 		p.version = buffer_bytes(&s->version);
@@ -172,6 +181,7 @@ static void look_at_folder(struct search *s)
 		p.name = bytes_after(p.name, at + strlen("node_modules/"));
 	if (p.name.len < s->path.len && is_of_interest(s->knowledge, &p) &&
 	    installed_npm_version(s->root, path, p.name, INT64_MAX, &s->version)) {
+		s->has_source = true;
 		p.version = buffer_bytes(&s->version);
 		list_package(s, p, buffer_bytes(&s->path));
 	}
@@ -193,6 +203,17 @@ static bool is_lock_file(const struct search *s)
 	       !bytes_glob(BYTES("*node_modules/*"), path_in_root(s));
 }
 
+static bool marks_project(const char *name)
+{
+	static const char *const names[] = { "pyproject.toml", "setup.py", "Pipfile",
+		                             "package.json" };
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (strcmp(name, names[i]) == 0)
+			return true;
+	return false;
+}
+
 /* A link to a folder is not followed: what it leads to is found under its own name. */
 static void search_entry(struct search *s, int folder, const char *name, unsigned depth)
 {
@@ -201,6 +222,7 @@ static void search_entry(struct search *s, int folder, const char *name, unsigne
 
 	if (fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW))
 		return;
+	s->has_project |= marks_project(name);
 	if (S_ISDIR(info.st_mode) || bytes_ends(bytes_of(name), BYTES("-info")))
 		look_at_folder(s);
 	if (S_ISDIR(info.st_mode) && strcmp(name, ".git") != 0)
@@ -253,6 +275,13 @@ bool on_disk_list(struct listing *listing, const struct knowledge *k, const char
 		s.root_length = s.path.len -= bytes_ends(buffer_bytes(&s.path), BYTES("/"));
 		search_folder(&s, 0);
 		close(s.root);
+		/* A project with only a pyproject.toml must not pass for one that is not affected.
+		 */
+		if (s.has_project && !s.has_source)
+			complain(&s, bytes_of(path),
+			         "the project has no environment, and no lock file of uv, Poetry, "
+			         "PDM, "
+			         "Pipenv, pip, conda or npm, so its versions are unknown");
 	} else {
 		/* A file that the user names may be a pipe, as from `pip freeze`. */
 		begin_reading(&s,

@@ -109,6 +109,22 @@ def test_the_version_is_the_one_that_was_loaded(strayflow, scratch, sandbox):
     assert "without root" in blind.stderr and "may be agents: 9" in blind.stderr
 
 
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+def test_the_version_of_a_running_node_agent(strayflow, scratch, sandbox):
+    """It is started as npm installs it, by a link in another folder."""
+    folder = "lib/node_modules/@google/gemini-cli"
+    strayflow.write(f"{folder}/package.json", '{"name": "@google/gemini-cli", "version": "0.1.2"}')
+    strayflow.write(f"{folder}/dist/index.js", 'console.log("ready"); process.stdin.resume()')
+    (scratch / "gemini").symlink_to(f"{folder}/dist/index.js")
+    agent = sandbox.start("node", "gemini")
+    assert agent.stdout.readline() == "ready\n"
+    own = strayflow.write("x.json", advisory("@google/gemini-cli", [{"introduced": "0"}], "npm"))
+    found = running(strayflow, sandbox, "-f", "ecs", "--add-rules", own).documents
+    assert found.values("strayflow.agent.framework", VERSION, AFFECTED) == [
+        ("gemini-cli", "0.1.2", "yes")
+    ]
+
+
 def test_a_path_means_what_it_means_to_the_agent(strayflow, scratch, sandbox):
     """In a mount namespace of its own, as in a container, another folder has the same name."""
     install(scratch / "site", "99.0")
@@ -239,6 +255,19 @@ def test_what_cannot_be_read_is_named(strayflow, scratch):
         "missing: No such file",
     ):
         assert part in done.stderr
+
+
+def test_a_project_without_versions_does_not_pass(strayflow):
+    strayflow.write("p/pyproject.toml", '[project]\ndependencies = ["smolagents==1.0"]')
+    done = strayflow.run("agents", "--fail-on", "low", "p", code=1)
+    assert "p: the project has no environment" in done.stderr
+    strayflow.write("p/requirements.txt", "requests==2.0")
+    strayflow.run("agents", "--fail-on", "low", "p")
+
+
+def test_included_files_share_the_limit_on_size(strayflow):
+    path = strayflow.write("requirements.txt", "-r requirements.txt\n#" + "x" * (33 << 20))
+    assert "requirements.txt: File too large" in strayflow.run("agents", path, code=1).stderr
 
 
 ASCENDING = """0.9 1.0.dev456 1.0a1 1.0-ALPHA.2.dev456 1.0a12.dev456 1.0a12 1.0b1.dev456 1.0beta2
