@@ -21,7 +21,7 @@ static const enum field agent_fields[AGENT_TEXTS] = { FIELD_AGENT_ID, FIELD_AGEN
 
 struct agent {
 	struct bytes texts[AGENT_TEXTS];
-	int64_t requested; /* under a container's key: when the agent asked to run code there */
+	struct executor_claim claim; /* under a container's key */
 };
 
 /* A process or one of its ancestors, from an event's fields or from the sensor's records. */
@@ -212,7 +212,7 @@ static void store(struct lru *members, struct bytes key, const struct agent *age
 	struct agent *kept = key.len ? lru_put(members, key, size) : NULL;
 	if (!kept)
 		return;
-	kept->requested = agent->requested;
+	kept->claim = agent->claim;
 	uint8_t *at = (uint8_t *)(kept + 1);
 	for (size_t i = 0; i < AGENT_TEXTS; at += agent->texts[i++].len)
 		if (agent->texts[i].len)
@@ -237,9 +237,25 @@ static void note_executor(struct lru *members, struct event *e, struct agent age
 {
 	struct bytes reference = executor_requested(e);
 
-	agent.requested = e->time;
-	if (reference.len)
-		store(members, container_key(&e->arena, reference), &agent);
+	if (!reference.len)
+		return;
+	struct bytes key = container_key(&e->arena, reference);
+	const struct agent *known = lru_get(members, key);
+
+	agent.claim = known ? known->claim : (struct executor_claim){ 0 };
+	if (executor_claim_add(&agent.claim, e))
+		store(members, key, &agent);
+}
+
+void agents_note_response(struct lru *members, struct event *e)
+{
+	struct bytes reference = executor_requested(e);
+
+	if (!reference.len || !event_has(e, FIELD_AGENT_ID))
+		return;
+	struct agent *known = lru_get(members, container_key(&e->arena, reference));
+	if (known)
+		executor_claim_answer(&known->claim, e);
 }
 
 /* The engine forks a container's process, so the agent that asked for it is no ancestor. */
@@ -253,7 +269,7 @@ static bool recall_executor(struct lru *members, const struct relative *r, struc
 	for (size_t i = 0; i < COUNT_OF(references); i++) {
 		const struct agent *known = lru_get(members, container_key(arena, references[i]));
 
-		if (!known || !executor_is_in_time(&r->facts, known->requested))
+		if (!known || !executor_is_in_time(&r->facts, &known->claim))
 			continue;
 		for (size_t j = 0; j < AGENT_TEXTS; j++)
 			out->texts[j] = arena_copy(arena, known->texts[j]);

@@ -8,6 +8,9 @@
 
 /* Sets the agent's fields, and returns whether there is one. `members` remembers its processes. */
 bool agents_identify(struct lru *members, const struct knowledge *k, struct event *e);
+/* For a request at STAGE_RESPONSE: a container that the engine refused to run is not the agent's.
+ */
+void agents_note_response(struct lru *members, struct event *e);
 /* Whether the tables alone make the process an agent: it is declared, or runs a launcher. */
 bool agents_fit(const struct knowledge *k, const struct process_facts *facts, struct arena *arena);
 

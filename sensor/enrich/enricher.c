@@ -207,10 +207,12 @@ static enum stage_verdict on_event(void *stage, struct event *e)
 	sysmon_join_event(&en->sysmon, e);
 	proxy_join_event(&en->proxy, en->knowledge, e);
 	/* A request that comes again with its response has kept the fields that it got before. */
-	if (e->action == ACTION_HTTP && e->stage == STAGE_RESPONSE)
+	if (e->action == ACTION_HTTP && e->stage == STAGE_RESPONSE) {
 		metadata_note_response(e);
-	else
+		agents_note_response(&en->members, e);
+	} else {
 		enrich(en, e);
+	}
 	return EVENT_GOES_ON;
 }
 

@@ -21,8 +21,7 @@ struct bytes executor_requested(const struct event *e)
 {
 	const struct bytes none = { 0 };
 
-	if (e->action != ACTION_HTTP || e->stage == STAGE_RESPONSE ||
-	    !event_text_is(e, FIELD_HTTP_METHOD, "POST"))
+	if (e->action != ACTION_HTTP || !event_text_is(e, FIELD_HTTP_METHOD, "POST"))
 		return none;
 	struct bytes socket = bytes_basename(event_text(e, FIELD_SOCKET_PATH));
 	if (!bytes_equal(socket, BYTES("docker.sock")) &&
@@ -43,6 +42,30 @@ struct bytes executor_requested(const struct event *e)
 	               : none;
 }
 
+/* After an error of the engine's own, the container may run all the same. */
+static bool is_refused(const struct event *e)
+{
+	return event_has(e, FIELD_HTTP_STATUS) && event_number(e, FIELD_HTTP_STATUS) / 100 == 4;
+}
+
+void executor_claim_answer(struct executor_claim *claim, const struct event *e)
+{
+	if (is_refused(e) && claim->standing && e->time >= claim->first)
+		claim->standing--;
+}
+
+bool executor_claim_add(struct executor_claim *claim, const struct event *e)
+{
+	if (e->stage != STAGE_REQUEST && (e->stage != STAGE_WHOLE || is_refused(e)))
+		return false;
+	if (!claim->standing || e->time - claim->last > MAX_DELAY)
+		*claim = (struct executor_claim){ .first = e->time };
+	if (e->time > claim->last)
+		claim->last = e->time;
+	claim->standing++;
+	return true;
+}
+
 /* The outer one, because code in a container may make cgroups below its own. */
 static struct bytes container_of(const struct process_facts *f)
 {
@@ -60,7 +83,8 @@ bool executor_entered(const struct process_facts *f, struct bytes out[EXECUTOR_R
 	return !f->parent || !bytes_equal(container_of(&f->parent->facts), id);
 }
 
-bool executor_is_in_time(const struct process_facts *f, int64_t requested)
+bool executor_is_in_time(const struct process_facts *f, const struct executor_claim *claim)
 {
-	return f->start && f->start >= requested - CLOCK_SLACK && f->start <= requested + MAX_DELAY;
+	return claim->standing && f->start && f->start >= claim->first - CLOCK_SLACK &&
+	       f->start <= claim->last + MAX_DELAY;
 }

@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -55,17 +56,15 @@ class Host:
         (self.root / name).write_text(json.dumps(content))
         return self.root / name
 
-    def watch(self, *options):
-        def private_folders():
-            assert LIBC.unshare(CLONE_NEWNS) == 0
-            subprocess.run(["mount", "--make-rprivate", "/"], check=True)
-            for folder in "run", "var/lib", "var/log":
-                subprocess.run(
-                    ["mount", "-n", "--bind", self.root / folder, f"/{folder}"], check=True
-                )
+    def private_folders(self):
+        assert LIBC.unshare(CLONE_NEWNS) == 0
+        subprocess.run(["mount", "--make-rprivate", "/"], check=True)
+        for folder in "run", "var/lib", "var/log":
+            subprocess.run(["mount", "-n", "--bind", self.root / folder, f"/{folder}"], check=True)
 
+    def watch(self, *options):
         self.daemon = self._start_daemon(
-            "--events", *options, sandbox=self.sandbox, preexec_fn=private_folders
+            "--events", *options, sandbox=self.sandbox, preexec_fn=self.private_folders
         )
 
     def run_in(self, cgroup, source=CONNECT):
@@ -130,6 +129,39 @@ def test_each_engine_names_its_containers(host, strayflow, scratch):
         assert all(name in text for name in IN_POD), encoding
 
 
+def test_the_inventory_names_the_container(host, strayflow, scratch):
+    id = secrets.token_hex(32)
+    host.write(f"{CONTAINERD}/{id}/config.json", CRI)
+    (host.sandbox.cgroup / id).mkdir()
+    agent = host.sandbox.start("sh", "-c", "echo; read line")
+    agent.stdout.readline()
+    (host.sandbox.cgroup / id / "cgroup.procs").write_text(str(agent.pid))
+    rules = strayflow.write(
+        "a.yml", f"strayflow_knowledge: 1\nagents: [{{name: a, container: {id}}}]"
+    )
+    options = ("--cgroup", host.sandbox.cgroup, "--state-dir", scratch, "--add-rules", rules)
+    table = subprocess.check_output(
+        [strayflow.binary, "agents", *options], preexec_fn=host.private_folders, text=True
+    )
+    _, row, *details = (line.split() for line in table.splitlines())
+    assert row[5] == "app"
+    assert details[2:6] == [
+        ["container", id[:12]],
+        ["image", "example/app:1"],
+        ["pod", "web-0"],
+        ["namespace", "shop"],
+    ]
+
+
+def answer(server, count):
+    """As an engine that refuses each request whose query says so."""
+    server.settimeout(TIMEOUT)
+    for _ in range(count):
+        with server.accept()[0] as client:
+            status = b"403 Forbidden" if b"?refused" in client.recv(4096) else b"200 OK"
+            client.sendall(b"HTTP/1.1 %s\r\nContent-Length: 0\r\n\r\n" % status)
+
+
 def ask_engine(host, keep, *paths):
     """An agent posts to a stand-in for the engine's socket. Returns the agent's id."""
     server = keep(
@@ -143,25 +175,47 @@ def ask_engine(host, keep, *paths):
             engine = socket.socket(socket.AF_UNIX)
             engine.connect({server.getsockname()!r})
             engine.send(f"POST {{path}} HTTP/1.1\\r\\nHost: d\\r\\n\\r\\n".encode())
+            engine.recv(4096)
             engine.close()
     """
+    threading.Thread(target=answer, args=(server, len(paths) + 1), daemon=True).start()
     host.sandbox.python(source)
     return field(host.request("url.path", "/_ping"), "strayflow.agent.id")
 
 
 def test_a_container_belongs_to_the_agent_that_started_it(host, keep):
-    started, entered, stopped = (secrets.token_hex(32) for _ in range(3))
+    started, entered, stopped, refused = (secrets.token_hex(32) for _ in range(4))
     host.write(f"var/lib/docker/containers/{entered}/config.v2.json", DOCKER)
     host.watch()
     paths = (
         f"/v1.45/containers/{started}/start",
+        f"/containers/{started}/exec?refused",
+        f"/containers/{refused}/start?refused",
         "/containers/box/exec",
         f"/containers/{stopped}/stop",
     )
     agent = ask_engine(host, keep, *paths)
-    owners = [field(host.run_in(id), "strayflow.agent.id") for id in (started, entered, stopped)]
+    containers = started, entered, stopped, refused
+    owners = [field(host.run_in(id), "strayflow.agent.id") for id in containers]
     assert agent
-    assert owners == [agent, agent, None]
+    assert owners == [agent, agent, None, None]
+
+
+def test_a_leak_through_an_executor_is_the_agents(host, keep, start_http):
+    """One container fetches, and another sends."""
+    fetches, sends = (secrets.token_hex(32) for _ in range(2))
+    secret, outside = secrets.token_hex(20), "203.0.113.9"
+    host.sandbox.ip(f"address add {outside}/32 dev lo")
+    inner = start_http({"/": f"api_key={secret}".encode()})
+    outer = start_http({f"/{secret}": b"ok"}, address=outside)
+    host.watch()
+    agent = ask_engine(host, keep, f"/containers/{fetches}/start", f"/containers/{sends}/start")
+    get = "import urllib.request; urllib.request.urlopen('http://{}:{}/{}').read()".format
+    host.run_in(fetches, get("127.0.0.1", inner.port, ""))
+    host.run_in(sends, get(outside, outer.port, secret))
+    leaks = lambda: [a for a in host.daemon.documents.alerts() if field(a, "strayflow.leak")]  # noqa: E731
+    leak = host.daemon.wait_for("a leak", leaks)[0]
+    assert (field(leak, "strayflow.agent.id"), field(leak, "container.id")) == (agent, sends)
 
 
 @pytest.mark.skipif(not shutil.which("runc"), reason="needs runc")
