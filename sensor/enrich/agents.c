@@ -159,15 +159,15 @@ static bool is_agent(const struct knowledge *k, const struct relative *r, struct
 	} else if ((launch = launcher_find_program(k, f->executable, f->command_line)).framework) {
 		out->texts[FRAMEWORK] = launch.framework->name;
 		out->texts[EVIDENCE] = joined(arena, BY_PROGRAM, launch.name);
-	} else if (f->framework.len) {
+	} else if (!f->framework.len) {
 		/* An import is better than a launcher's name. */
-	} else if ((launch = launcher_find(k, f->executable, f->command_line)).framework) {
+		launch = launcher_find(k, f->executable, f->command_line);
+		if (!launch.framework)
+			return false;
 		out->texts[FRAMEWORK] = launch.framework->name;
 		out->texts[EVIDENCE] =
 			joined(arena, launch.is_module ? BYTES("python -m ") : BYTES("launcher "),
 		               launch.name);
-	} else {
-		return false;
 	}
 	if (!out->texts[ID].len)
 		out->texts[ID] = id_from(arena, bytes_from_number(f->pid, pid), f->command_line);
