@@ -47,7 +47,7 @@ static const char *why_unread(void *context, const struct process *process,
 	struct tls_source *s = context;
 
 	if (!s)
-		return "the sensor cannot read TLS on this host";
+		return "the sensor does not read TLS on this host";
 	if (transport == TRANSPORT_UDP)
 		return "QUIC is not read";
 	if (sent)
@@ -84,8 +84,12 @@ static int open_source(void **out, struct sensor *sensor, struct error *error)
 {
 	struct error why;
 
-	if (!config_reads_tls(sensor->config))
+	if (!config_reads_tls(sensor->config)) {
+		/* The policy refuses what is unread, whatever the cause. */
+		if (sensor->flows && sensor->config->detection.enforce.mode != ENFORCE_OFF)
+			flow_table_set_unread(sensor->flows, why_unread, NULL);
 		return 0;
+	}
 	struct tls_source *s = calloc(1, sizeof(*s));
 	if (!s)
 		return error_no_memory(error);

@@ -298,6 +298,19 @@ def test_credentials_reach_no_declared_place_and_close_what_cannot_be_read(lab, 
         assert lab.got == []
 
 
+def test_tls_that_is_not_read_closes_after_raw_credentials(lab, start_http):
+    metadata = start_http({CREDENTIALS: json.dumps({"SecretAccessKey": KEY}).encode()})
+    options = ("--no-read-tls", "--define", f"metadata_endpoints={metadata.authority}")
+    lab.start(*options, services=[metadata.authority])
+    program = lab.program()
+    assert program("say(early := connect(*STREAM), b'before')") == "passed"
+    assert program(f"(key := get('{metadata.url}{CREDENTIALS}')) and None") == "passed"
+    for send in ("say(early, key)", "say(connect(*STREAM), key)"):
+        assert program(send) not in ("passed", "TimeoutError"), send
+    assert ("blocked", "unread-send") in lab.verdicts_on(program)
+    assert lab.got == [b"before"]
+
+
 @pytest.mark.parametrize("url", ["HTTP", "HTTPS"])
 def test_a_stalled_sensor_holds_nothing_and_claims_nothing(lab, url):
     daemon = lab.start()

@@ -413,4 +413,4 @@ def test_a_sensor_that_cannot_read_tls_says_so_of_each_connection(lab, sandbox, 
         finally:
             (sandbox.scratch / "done").touch()
         agent.result()
-    assert daemon.stop().alerts().values(UNREAD) == ["the sensor cannot read TLS on this host"]
+    assert daemon.stop().alerts().values(UNREAD) == ["the sensor does not read TLS on this host"]
