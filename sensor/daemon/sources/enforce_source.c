@@ -260,7 +260,7 @@ static void describe_target(struct event *e, const struct gate_record *r)
 
 	if (r->head.kind == GATE_REFUSED_ADDRESS) {
 		event_set_flow(e, r->tuple.protocol, NULL, &server);
-	} else if (r->head.kind == GATE_REFUSED_SOCKET) {
+	} else if (r->head.kind == GATE_REFUSED_SOCKET || r->head.kind == GATE_REACHED_SOCKET) {
 		event_set_text(e, FIELD_NETWORK_TRANSPORT, BYTES("unix"));
 		event_set_text(e, FIELD_SOCKET_PATH,
 		               bytes_first(bytes_make(r->path, SOCKET_NAME_MAX), r->path_size));
@@ -280,14 +280,19 @@ static void report(struct enforce_source *s, const struct gate_record *r, int64_
 		entry = processes_find(processes, &r->agent);
 	struct process *process = process_hold(entry ? entry->process : NULL);
 	proc_forget_attempt(s->sensor->proc, r->cookie, &r->tuple, time);
-	counter_add(&s->counters[REFUSED], 1);
 	event_begin(e, ACTION_CONNECTION, time, (struct origin){ 0 });
 	event_set_process(e, process, ATTRIBUTION_EBPF);
 	describe_target(e, r);
 	event_set_number(e, FIELD_INITIATED, true);
 	event_set_text(e, FIELD_NETWORK_DIRECTION, BYTES("egress"));
-	event_set_text(e, FIELD_CONNECTION_STATE, BYTES("refused"));
-	event_set_text(e, FIELD_ENFORCEMENT, BYTES(ENFORCEMENT_BLOCKED));
+	/* A kill does not close a socket that another process shares, so it claims nothing. */
+	if (r->head.kind == GATE_REACHED_SOCKET) {
+		event_set_text(e, FIELD_CONNECTION_STATE, BYTES("established"));
+	} else {
+		counter_add(&s->counters[REFUSED], 1);
+		event_set_text(e, FIELD_CONNECTION_STATE, BYTES("refused"));
+		event_set_text(e, FIELD_ENFORCEMENT, BYTES(ENFORCEMENT_BLOCKED));
+	}
 	sink.emit(sink.context, e);
 	process_release(process);
 }

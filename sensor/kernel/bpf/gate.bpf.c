@@ -43,7 +43,7 @@ __noinline int follow_call(__s64 number, __u64 fd, __s64 result)
 	} else if (family == AF_UNIX && number == calls.bind) {
 		note_bound(agent, sk);
 	} else if (family == AF_UNIX && was_trusted && is_served_by_other(sk, agent) &&
-	           !judge_server(agent, sk)) {
+	           came_by_link(agent, sk)) {
 		bpf_send_signal(SIGKILL);
 	}
 	return 0;
@@ -63,6 +63,18 @@ int BPF_PROG(gate_return, void *registers, long result)
 	return 0;
 }
 
+/*
+ * A listener that several processes share is nobody's, unless they are one agent. So the quarantine
+ * of one worker leaves the others their clients. An agent's key is that of its first process.
+ */
+static __always_inline void note_listener(const struct held_socket *key,
+                                          const struct process_key *user)
+{
+	struct process_key *holder = bpf_map_lookup_elem(&held, key), nobody = {};
+
+	bpf_map_update_elem(&held, key, holder && !is_same(holder, user) ? &nobody : user, BPF_ANY);
+}
+
 /* Finds the sockets that agents had before they were marked. */
 SEC("iter/task_file")
 int gate_scan(struct bpf_iter__task_file *context)
@@ -77,13 +89,19 @@ int gate_scan(struct bpf_iter__task_file *context)
 	struct agent_mark *mark = agent_mark_of(&process);
 	struct sock *sk = BPF_CORE_READ(socket, sk);
 
-	if (!mark || !sk)
+	if (!sk)
 		return 0;
 	struct held_socket key = held_key(sk);
-	if (BPF_CORE_READ(sk, __sk_common.skc_family) == AF_UNIX)
-		note_bound(&mark->agent, sk);
-	else
-		bpf_map_update_elem(&held, &key, &mark->agent, BPF_ANY);
+	bool is_unix = BPF_CORE_READ(sk, __sk_common.skc_family) == AF_UNIX;
+
+	if (mark)
+		process = mark->agent;
+	if (!is_unix && BPF_CORE_READ(sk, __sk_common.skc_state) == BPF_TCP_LISTEN)
+		note_listener(&key, &process);
+	else if (mark && is_unix)
+		note_bound(&process, sk);
+	else if (mark)
+		bpf_map_update_elem(&held, &key, &process, BPF_ANY);
 	return 0;
 }
 

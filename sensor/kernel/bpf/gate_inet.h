@@ -357,6 +357,19 @@ static __always_inline bool is_cut_off(struct bpf_sock *view, const struct owner
 	return holder && is_quarantined(holder);
 }
 
+/* What an agent in quarantine accepts from a shared listener becomes its own when it sends on it.
+ */
+static __always_inline struct owner *take_accepted(struct bpf_sock *view)
+{
+	struct gate_state *s = gate_state();
+	struct process_key *agent = s && s->has_quarantine ? current_agent() : NULL;
+
+	if (!agent || view->state == BPF_TCP_LISTEN || !is_quarantined(agent) ||
+	    !is_held((__u64)whole_socket(view), agent))
+		return NULL;
+	return take_socket(view, agent);
+}
+
 static __always_inline struct bpf_sock *socket_of(struct __sk_buff *skb)
 {
 	struct bpf_sock *sk = skb->sk;
@@ -374,6 +387,8 @@ static __always_inline int judge_packet(struct __sk_buff *skb)
 	if (sk->protocol == IPPROTO_UDP && sk->type == SOCK_DGRAM)
 		return judge_datagram(skb, sk) ? ALLOW : REFUSE;
 	struct owner *owner = bpf_sk_storage_get(&owners, sk, 0, 0);
+	if (!owner)
+		owner = take_accepted(sk);
 	if (is_cut_off(sk, owner))
 		return REFUSE;
 	if (!owner)

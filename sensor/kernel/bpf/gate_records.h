@@ -59,6 +59,7 @@ enum gate_record_kind {
 	GATE_REFUSED_ADDRESS,
 	GATE_REFUSED_SOCKET, /* a Unix socket */
 	GATE_REFUSED_RAW,    /* the making of a socket that is neither TCP nor UDP */
+	GATE_REACHED_SOCKET, /* a Unix socket that showed itself only once it was connected */
 };
 
 struct gate_record {

@@ -102,9 +102,10 @@ static long each_socket_pattern(__u32 index, __u32 *desk)
 	return 1;
 }
 
-static __always_inline void report_socket(const struct process_key *agent, const struct desk *d)
+static __always_inline void report_socket(enum gate_record_kind kind,
+                                          const struct process_key *agent, const struct desk *d)
 {
-	struct gate_record *r = begin_refusal(GATE_REFUSED_SOCKET, agent);
+	struct gate_record *r = begin_refusal(kind, agent);
 
 	if (!r)
 		return;
@@ -145,7 +146,7 @@ static __always_inline int judge_unix(struct bpf_sock_addr *call, bool connects)
 	if (allowed && connects && call->type != SOCK_DGRAM && found != 1 + GATE_SOCKET)
 		allowed = !bpf_map_update_elem(&on_trust, &thread, &present, BPF_ANY);
 	if (!allowed && found != 1 + GATE_SPARE_SOCKET)
-		report_socket(agent, d);
+		report_socket(GATE_REFUSED_SOCKET, agent, d);
 	leave_desk(d);
 	return allowed ? ALLOW : REFUSE;
 }
@@ -179,8 +180,11 @@ static __always_inline bool is_served_by_other(struct sock *client, const struct
 	            : BPF_CORE_READ(task, signal, live.counter) != 0;
 }
 
-/* False, with a record, unless the name that the server has bound is allowed. */
-static __always_inline bool judge_server(const struct process_key *agent, struct sock *client)
+/*
+ * Reports a server whose own name is not allowed. If the agent has had that name too, no link led
+ * there: a worker has inherited its master's listener, or another process has taken the name over.
+ */
+static __always_inline bool came_by_link(const struct process_key *agent, struct sock *client)
 {
 	struct unix_sock *server = (void *)BPF_CORE_READ((struct unix_sock *)client, peer);
 	struct unix_address *bound = BPF_CORE_READ(server, addr);
@@ -188,15 +192,16 @@ static __always_inline bool judge_server(const struct process_key *agent, struct
 	struct desk *d = desk_at(desk);
 
 	if (!d)
-		return true;
-	read_path(desk, name_in(bound), BPF_CORE_READ(bound, len));
+		return false;
+	struct own_name key = { *agent,
+		                (__u32)read_path(desk, name_in(bound), BPF_CORE_READ(bound, len)) };
 	if (!d->labels)
 		bpf_loop(pattern_count(d), each_socket_pattern, &desk, 0);
 	bool allowed = d->found;
 	if (!allowed)
-		report_socket(agent, d);
+		report_socket(GATE_REACHED_SOCKET, agent, d);
 	leave_desk(d);
-	return allowed;
+	return !allowed && !bpf_map_lookup_elem(&own_names, &key);
 }
 
 #endif

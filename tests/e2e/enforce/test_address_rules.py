@@ -147,8 +147,7 @@ def test_an_agent_keeps_its_own_servers_and_the_harmless_sockets(host, block, li
 
 def test_no_hook_is_a_way_round(host, block, listen):
     service = listen(host.scratch / "service.sock")
-    block()
-    agent = Program(host)
+    daemon, agent = block(), Program(host)
     agent("(u := socket.socket(socket.AF_UNIX)).bind('own.sock') or os.unlink('own.sock')")
     assert agent(f"os.symlink('{service}', 'own.sock') or unix('own.sock')") == "ended"
     (host.root / "run/user/7/link").mkdir(parents=True)
@@ -160,6 +159,34 @@ def test_no_hook_is_a_way_round(host, block, listen):
     packets = "socket.socket(socket.AF_PACKET, socket.SOCK_RAW).close()"
     assert Program(host)(packets) == "ended"
     assert Program(host, agent=False)(packets) == "passed"
+    verdicts = daemon.stop().events().where("network.transport", "unix")
+    assert set(verdicts.values("strayflow.enforcement")) - {None} == {"not-blocked"}
+
+
+def test_a_name_that_another_process_took_over_kills_nobody(host, block, listen):
+    daemon, agent, path = block(), Program(host), host.scratch / "leader.sock"
+    agent(f"socket.socket(socket.AF_UNIX).bind('{path}') or os.unlink('{path}')")
+    assert agent(f"unix('{listen(path)}')") == "passed"
+    assert set(daemon.stop().alerts().values("strayflow.enforcement")) == {"not-blocked"}
+
+
+def test_a_quarantined_worker_leaves_a_shared_listener_open(host, block, strayflow, keep):
+    master = Program(host, agent=False)
+    address = tuple(master(f"(own := socket.create_server(('{OUTSIDE}', 0))).getsockname()"))
+    daemon, worker = block(), Program(host)
+    pid, fd = master.process.pid, master("own.fileno()")
+    take = f"ctypes.CDLL(None).syscall(438, os.pidfd_open({pid}), {fd}, 0)"
+    worker(f"(own := socket.socket(fileno={take})) and None")  # pidfd_getfd
+    assert worker(f"tcp('{INSIDE}', 9)") == "EPERM"
+    ask(strayflow, "quarantine", agent_id(daemon, worker))
+    with host.sandbox.network():
+        first, second = (keep(socket.create_connection(address, 5)) for _ in range(2))
+    assert worker("(taken := own.accept()[0]).send(b'x')") == 1
+    master("own.accept()[0].send(b'y')")
+    assert second.recv(1) == b"y"
+    assert select.select([first], [], [], 0)[0] == []
+    daemon.stop()
+    assert daemon.stats["sends_held"] == 0
 
 
 def test_a_listener_on_every_address_opens_no_other_host(host, block, keep):

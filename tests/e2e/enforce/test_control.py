@@ -1,6 +1,7 @@
 """The quarantine of a live daemon: by hand, across a crash, and out of an agent's reach."""
 
 import socket
+import subprocess
 import sys
 
 from support.daemon import Daemon
@@ -22,6 +23,15 @@ def knock(port):
 
 for line in sys.stdin:
     print(eval(line), flush=True)
+"""
+
+CLIENT = """
+import os, socket
+os.setuid(12345)
+with socket.socket(socket.AF_UNIX) as client:
+    client.connect("control")
+    client.sendall(b"1 release any\\n")
+    os.write(1, client.recv(99))
 """
 
 
@@ -74,6 +84,12 @@ def test_the_state_folder(strayflow, scratch, start_daemon, keep):
     options = ("--enforce", "audit", "--no-capture", "--follow", strayflow.write("a.log", ""))
     daemon = start_daemon(*options)
     assert (scratch / "state/control").stat().st_mode & 0o777 == 0o600
+    (scratch / "state/control").chmod(0o666)
+    (scratch / "state").chmod(0o755)
+    client = subprocess.run(
+        [sys.executable, "-c", CLIENT], cwd=scratch / "state", capture_output=True, check=True
+    )
+    assert client.stdout == b"error\nonly root may ask the daemon; use sudo"
     daemon.stop()
     assert not (scratch / "state/control").exists()
 
