@@ -66,11 +66,22 @@ const struct log_format *log_format_of_lines(struct bytes lines, bool ended)
 	return ended || count == BANNER_LINES ? fallback : NULL;
 }
 
+/* Most of a system's log is prose. A record has a quote or a slash, or starts with a sign or a
+ * number. */
+static bool is_prose(struct bytes line)
+{
+	return line.len && ascii_is_letter(line.p[0]) && bytes_find(line, '"') == line.len &&
+	       bytes_find(line, '/') == line.len && bytes_find(line, '=') == line.len &&
+	       !log_format_vpc_flow.recognise_line(line);
+}
+
 const struct log_format *log_format_of_message(struct bytes line)
 {
 	/* It comes before the line that shows the format, and the rows may need it. */
 	if (bytes_starts(line, BYTES("#Date: ")))
 		return &log_format_w3c;
+	if (is_prose(line))
+		return NULL;
 	for (size_t i = 0; i < COUNT_OF(formats); i++)
 		if (formats[i]->recognise_line && formats[i] != &log_format_csv &&
 		    formats[i] != &log_format_syslog && formats[i]->recognise_line(line))

@@ -16,7 +16,7 @@ struct conversion {
 
 #define BLIND_NO_PROCESS                                                                           \
 	"this format names no process, so the rules about agents fire on it only "                 \
-	"together with a Sysmon or auditd log"
+	"together with a Sysmon or auditd log, or with replay's --assume-process"
 
 /* A native field's value; empty, with a NULL `p`, if the record lacks it. */
 struct bytes convert_value(const struct record *r, struct bytes name);

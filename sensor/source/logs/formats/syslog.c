@@ -99,10 +99,10 @@ static void read_rfc5424(struct bytes line, struct syslog_entry *entry)
 	entry->message = bytes_after(line, bytes_starts(line, BYTES("\xef\xbb\xbf")) ? 3 : 0);
 }
 
-/* An IPv6 address may end in a colon too. */
+/* An IPv6 address may end in a colon too, and so may the first word of a JSON object. */
 static bool is_tag(struct bytes word)
 {
-	return bytes_ends(word, BYTES(":")) &&
+	return bytes_ends(word, BYTES(":")) && word.p[0] != '{' &&
 	       !(bytes_ends(word, BYTES("::")) && address_parse(word, &(struct address){ 0 }));
 }
 
@@ -111,13 +111,13 @@ static void read_rfc3164(struct bytes line, struct syslog_entry *entry)
 {
 	struct bytes rest = line, tag = columns_next_word(&rest);
 
-	if (!is_tag(tag)) {
+	if (!is_tag(tag) && !bytes_starts(tag, BYTES("{"))) {
 		entry->host = tag;
 		line = rest;
 		tag = columns_next_word(&rest);
 	}
 	entry->message = line;
-	if (!bytes_ends(tag, BYTES(":")))
+	if (!is_tag(tag))
 		return;
 	tag.len--;
 	entry->program = bytes_split(&tag, '[');

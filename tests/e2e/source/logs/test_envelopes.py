@@ -87,6 +87,12 @@ def test_split_lines_of_two_streams_are_joined_apart(read, wrap):
     assert [plain_text(events[0]), plain_text(events[2])] == ["e" * 50, "u" * 30]
 
 
+@pytest.mark.parametrize("host", ["gate ", ""])
+def test_json_behind_a_header_that_names_no_program(read, host):
+    events = read(f'<134>Mar 11 08:00:00 {host}{{"user": "ann"}}\n')
+    assert events.values("strayflow.fields.user") == ["ann"]
+
+
 def test_a_split_line_has_a_cap(strayflow):
     path = strayflow.write("big.log", envelopes.cri(["x" * (5 << 20), *SQUID]))
     _, stats = strayflow.replay_with_stats(path)
@@ -174,7 +180,7 @@ def test_a_missing_time_is_said_once(strayflow, record, notice):
 
 def test_the_assumed_process_made_a_logs_traffic(strayflow, read):
     log = strayflow.write("squid.log", audit.squid(0, "http://wiki.corp/flag.txt"))
-    assert "--assume-process" in strayflow.run("replay", log).stderr
+    assert "could not fire" in strayflow.run("replay", log).stderr
     result = strayflow.run("replay", "-f", "ecs", "--assume-process", AGENT, log)
     assert result.stderr == ""
     assert "strayflow.internal" in result.documents[0]["tags"]
