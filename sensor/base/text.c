@@ -27,6 +27,28 @@ size_t text_decode(struct bytes b, uint32_t *code_point)
 	return len;
 }
 
+size_t text_valid_length(struct bytes b)
+{
+	uint32_t code_point;
+	uint64_t words[4];
+	size_t at = 0;
+
+	while (at < b.len) {
+		if (b.len - at >= sizeof(words)) {
+			memcpy(words, b.p + at, sizeof(words));
+			if (!((words[0] | words[1] | words[2] | words[3]) & 0x8080808080808080)) {
+				at += sizeof(words);
+				continue;
+			}
+		}
+		for (size_t end = at + sizeof(words), len; at < end && at < b.len; at += len)
+			if (!(len = b.p[at] < 0x80 ? 1
+			                           : text_decode(bytes_after(b, at), &code_point)))
+				return at;
+	}
+	return at;
+}
+
 size_t text_encode(uint32_t code_point, uint8_t *out)
 {
 	static const uint8_t lead[] = { 0, 0, 0xc0, 0xe0, 0xf0 };

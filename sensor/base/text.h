@@ -9,6 +9,8 @@
 
 /* The length of the well-formed UTF-8 character that b starts with (RFC 3629), or 0. */
 size_t text_decode(struct bytes b, uint32_t *code_point);
+/* How many bytes at its start are well-formed UTF-8. */
+size_t text_valid_length(struct bytes b);
 /* Writes a code point as UTF-8, and returns its length. */
 size_t text_encode(uint32_t code_point, uint8_t *out);
 /* True for what steers a terminal or a reader: C0, DEL, C1, line separators, bidi controls. */

@@ -1,5 +1,9 @@
 #include "base/text_input.h"
 
+#include "base/text.h"
+
+#define MAX_CHARACTER 4 /* bytes of UTF-8 */
+
 int text_input_init(struct text_input *t, struct input *input, const char *encoding,
                     struct error *error)
 {
@@ -55,7 +59,7 @@ static int fill(struct text_input *t, size_t want, struct error *error)
 	return 0;
 }
 
-int text_input_peek(struct text_input *t, size_t want, struct bytes *out, struct error *error)
+static int peek(struct text_input *t, size_t want, struct bytes *out, struct error *error)
 {
 	if (is_direct(t))
 		return input_peek(t->input, want, out, error);
@@ -65,8 +69,29 @@ int text_input_peek(struct text_input *t, size_t want, struct bytes *out, struct
 	return out->len < want ? err : 0;
 }
 
+/* Bad bytes at the very end may be a character whose rest has not been read yet. */
+static void check(struct text_input *t, struct bytes text)
+{
+	t->checked += text_valid_length(bytes_after(text, t->checked));
+	struct bytes rest = bytes_after(text, t->checked);
+	t->not_utf8 = rest.len >= MAX_CHARACTER;
+	for (size_t i = 0; i < rest.len && !t->not_utf8; i++)
+		t->not_utf8 = rest.p[i] < 0x80;
+}
+
+int text_input_peek(struct text_input *t, size_t want, struct bytes *out, struct error *error)
+{
+	int err = peek(t, want, out, error);
+
+	if (!err && t->input && !t->not_utf8 && t->checked < out->len)
+		check(t, *out);
+	return err;
+}
+
 void text_input_consume(struct text_input *t, size_t n)
 {
+	t->not_utf8 |= t->input && n > t->checked;
+	t->checked -= n < t->checked ? n : t->checked;
 	if (is_direct(t))
 		input_consume(t->input, n);
 	else

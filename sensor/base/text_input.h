@@ -10,6 +10,8 @@ struct text_input {
 	struct encoding encoding;
 	struct buffer converted;
 	size_t consumed; /* of `converted` */
+	size_t checked;  /* how much of the text ahead is known to be UTF-8 */
+	bool not_utf8;   /* some of the text that was peeked at is not */
 };
 
 /* `encoding` is the character set of an input with no byte-order mark, or NULL for UTF-8. */

@@ -63,7 +63,7 @@ bool timestamp_parse_duration(struct bytes text, int64_t *out)
 		struct bytes suffix = bytes_of(units[i].suffix);
 		uint64_t count;
 
-		if (bytes_ends(text, suffix) &&
+		if (bytes_ends_nocase(text, suffix) &&
 		    bytes_to_number(bytes_first(text, text.len - suffix.len),
 		                    (uint64_t)(DURATION_MAX / units[i].length), &count)) {
 			*out = (int64_t)count * units[i].length;

@@ -28,15 +28,30 @@ enum timestamp_reading {
 
 /*
  * Reads ISO 8601 and its loose forms, seconds to nanoseconds since 1970 (told apart by size),
- * .NET's /Date(...)/, and dates with an English month name. With no zone, the time is UTC.
+ * .NET's /Date(...)/, and dates with a month's name. With no zone, the time is UTC.
  */
 enum timestamp_reading timestamp_parse(struct bytes text, int64_t *out);
+
+/* In the order of the words of --date-order. */
+enum date_order {
+	DATE_ORDER_UNKNOWN,
+	DATE_DAY_FIRST,
+	DATE_MONTH_FIRST,
+	DATE_YEAR_FIRST,
+};
+
+/* The order that a date such as 13/03/2026 shows, since it can be read in no other. */
+enum date_order timestamp_date_order(struct bytes text);
+/* Whether it can be a spreadsheet's count of days, from the year 2000 to 2050: 46091.5. */
+bool timestamp_is_day_number(struct bytes text);
 
 /* What a text may leave out. All zeroes supplies nothing. */
 struct timestamp_context {
 	bool local; /* a time with no zone is in the process's own, not in UTC */
 	int year;
 	int64_t near; /* with no year: the latest that puts the time at most two days after this */
+	enum date_order date_order; /* of a date that can be read in several */
+	bool day_numbers;           /* a number that can be a count of days is one */
 };
 
 enum timestamp_reading timestamp_parse_in(struct bytes text,

@@ -4,13 +4,20 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/spelling.h"
 #include "base/timestamp.h"
+
+/* As spreadsheets count days. */
+#define DAY_OF_1970 25569
+#define DAY_OF_2000 36526
+#define DAY_OF_2050 54789
 
 struct civil {
 	int year, month, day, hour, minute, second; /* 0 for a part of the date not yet seen */
 	int64_t fraction;                           /* nanoseconds */
 	int offset;                                 /* minutes east of UTC */
 	bool has_clock, has_zone, ambiguous;
+	enum date_order order; /* the caller's, or the one that the date shows */
 };
 
 static uint8_t next_byte(const struct bytes *t)
@@ -89,9 +96,12 @@ static bool take_clock(struct bytes *t, struct civil *c)
 {
 	c->has_clock = true;
 	c->hour = take_number(t, 2);
-	take_byte(t, ':');
+	uint8_t separator = next_byte(t) == '.' ? '.' : ':'; /* 12.00.05 in Finland and Denmark */
+	take_byte(t, separator);
+	if (separator == '.' && count_digits(*t) != 2)
+		return false;
 	c->minute = take_number(t, 2);
-	if (take_byte(t, ':') || ascii_is_digit(next_byte(t)))
+	if (take_byte(t, separator) || ascii_is_digit(next_byte(t)))
 		c->second = take_number(t, 2);
 	take_subsecond(t, c);
 	return c->hour >= 0 && c->minute >= 0 && c->second >= 0;
@@ -109,7 +119,26 @@ static bool take_offset(struct bytes *t, struct civil *c)
 	return hours >= 0 && hours <= 14 && minutes >= 0 && minutes < 60;
 }
 
-/* 2026-03-10, 2026/03/10, 20260310, 10.03.2026, and 03/10/2026 in either order. */
+static int full_year(int two_digits)
+{
+	return two_digits + (two_digits < 70 ? 2000 : 1900);
+}
+
+/* Of three numbers that do not start with a year of four digits. 26/03/14 may start with one of
+ * two. */
+static enum date_order find_order(int first, int second, bool short_year, uint8_t separator,
+                                  enum date_order given)
+{
+	if (second > 12)
+		return DATE_MONTH_FIRST;
+	if (given == DATE_YEAR_FIRST ? short_year : given && first <= 12)
+		return given;
+	if (separator == '.' || (first > 12 && (!short_year || given == DATE_DAY_FIRST)))
+		return DATE_DAY_FIRST;
+	return DATE_ORDER_UNKNOWN;
+}
+
+/* 2026-03-10, 2026/03/10, 20260310, 10.03.2026, and 03/10/2026 or 3/10/26 in any order. */
 static bool take_numeric_date(struct bytes *t, struct civil *c)
 {
 	size_t digits = count_digits(*t);
@@ -121,51 +150,89 @@ static bool take_numeric_date(struct bytes *t, struct civil *c)
 	int second = take_number(t, 2);
 	if (separator && !take_byte(t, separator))
 		return false;
+	bool short_year = !year_first && count_digits(*t) == 2;
 	int third = take_number(t, year_first ? 2 : 4);
-	bool day_first = separator == '.' || first > 12;
+	enum date_order order =
+		year_first ? DATE_YEAR_FIRST
+			   : find_order(first, second, short_year, separator, c->order);
 
-	c->year = year_first ? first : third;
-	c->month = year_first || day_first ? second : first;
-	c->day = year_first ? third : day_first ? first : second;
-	c->ambiguous = !year_first && !day_first && second <= 12 && first != second;
+	if (!year_first)
+		c->order = order;
+	c->ambiguous = !order && (first != second || short_year);
+	c->year = order == DATE_YEAR_FIRST ? first : third;
+	c->year = short_year ? full_year(c->year) : c->year;
+	c->month = order == DATE_MONTH_FIRST ? first : second;
+	c->day = order == DATE_YEAR_FIRST ? third : order == DATE_MONTH_FIRST ? second : first;
 	return c->year > 0 && c->month > 0 && c->day > 0;
 }
 
-/* The position from 1 of the name that the word starts, or 0. A word has three letters or more. */
-static int find_name(struct bytes word, const char *names)
+/* Whether the word starts one of the names. A word has three letters or more. */
+static bool starts_name(struct bytes word, const char *names)
 {
-	int position = 1;
-
-	for (struct bytes rest = bytes_of(names); word.len >= 3 && rest.len; position++)
+	for (struct bytes rest = bytes_of(names); word.len >= 3 && rest.len;)
 		if (bytes_starts_nocase(bytes_split(&rest, ' '), word))
-			return position;
+			return true;
+	return false;
+}
+
+/* From 1, or 0. In English, which logs use most, German, French, Spanish, Italian, Portuguese and
+ * Dutch. */
+static int find_month(struct bytes word)
+{
+	static const char *const names[][12] = {
+		{ "january", "february", "march", "april", "may", "june", "july", "august",
+		  "september", "october", "november", "december" },
+		{ "januari jänner janvier enero gennaio janeiro",
+		  "februari février febrero febbraio fevereiro",
+		  "märz mrz mars marzo março maart mrt", "avril abril aprile",
+		  "maio mayo maggio mei", "juni juin junio giugno junho",
+		  "juli juillet julio luglio julho", "augustus août agosto",
+		  "septembre septiembre settembre setembro",
+		  "oktober octobre octubre ottobre outubro", "novembre noviembre novembro",
+		  "dezember décembre diciembre dicembre dezembro" },
+	};
+
+	for (size_t row = 0; row < COUNT_OF(names); row++)
+		for (int month = 1; month <= 12; month++)
+			if (starts_name(word, names[row][month - 1]))
+				return month;
 	return 0;
+}
+
+/* AM, PM, a.m. or p.m. */
+static bool take_half_day(struct bytes *t, struct civil *c)
+{
+	uint8_t first = ascii_lower(t->p[0]);
+	struct bytes rest = bytes_after(*t, 1);
+
+	take_byte(&rest, '.');
+	if ((first != 'a' && first != 'p') || !c->has_clock || c->hour > 12 ||
+	    ascii_lower(next_byte(&rest)) != 'm')
+		return false;
+	c->hour = c->hour % 12 + (first == 'p' ? 12 : 0);
+	*t = bytes_after(rest, 1);
+	return true;
 }
 
 static bool take_word(struct bytes *t, struct civil *c)
 {
 	size_t n = 0;
 
-	while (n < t->len && ascii_is_letter(t->p[n]))
+	if (take_half_day(t, c))
+		return true;
+	while (n < t->len && (ascii_is_letter(t->p[n]) ||
+	                      (t->p[n] >= 0x80 && !spelling_hard_space(bytes_after(*t, n)))))
 		n++;
 	struct bytes word = bytes_first(*t, n);
 	*t = bytes_after(*t, n);
-	c->has_zone |= find_name(word, "utc gmt") || bytes_equal_nocase(word, BYTES("z"));
+	c->has_zone |= starts_name(word, "utc gmt") || bytes_equal_nocase(word, BYTES("z"));
 	if (n == 1)
 		return ascii_lower(word.p[0]) == (c->has_clock ? 'z' : 't');
-	if (bytes_equal_nocase(word, BYTES("am")) || bytes_equal_nocase(word, BYTES("pm"))) {
-		bool good = c->has_clock && c->hour <= 12;
-
-		c->hour = c->hour % 12 + (ascii_lower(word.p[0]) == 'p' ? 12 : 0);
-		return good;
-	}
-	if (find_name(word, "utc gmt monday tuesday wednesday thursday friday saturday sunday"))
+	if (starts_name(word, "utc gmt monday tuesday wednesday thursday friday saturday sunday"))
 		return true;
-	if (c->month)
-		return false;
-	c->month = find_name(word, "january february march april may june july august september "
-	                           "october november december");
-	return c->month;
+	if (!c->month && (c->month = find_month(word)))
+		return true;
+	return (c->day || c->year) && spelling_among(word, "at de um uhr à st nd rd th 年 月 日");
 }
 
 static bool take_digits(struct bytes *t, struct civil *c)
@@ -180,7 +247,12 @@ static bool take_digits(struct bytes *t, struct civil *c)
 	if (!c->year && !c->month && !c->day &&
 	    (digits >= 8 || (goes_on && (after == '-' || after == '/' || after == '.'))))
 		return take_numeric_date(t, c);
-	int *part = digits == 4 ? &c->year : &c->day;
+	if (digits == 2 && c->day && c->month && !c->year && !c->has_clock && t->p[-1] == '-') {
+		c->year = full_year(take_number(t, 2)); /* 14-Mar-26 */
+		return true;
+	}
+	bool is_month = bytes_starts(bytes_after(*t, digits), BYTES("月"));
+	int *part = digits == 4 ? &c->year : is_month ? &c->month : &c->day;
 	if (*part || digits == 3 || digits > 4)
 		return false;
 	*part = take_number(t, 4);
@@ -228,7 +300,9 @@ static bool read_civil(struct bytes t, struct civil *c)
 
 		if (ascii_is_digit(b))
 			good = take_digits(&t, c);
-		else if (ascii_is_letter(b))
+		else if (b >= 0x80 && spelling_hard_space(t))
+			t = bytes_after(t, spelling_hard_space(t));
+		else if (ascii_is_letter(b) || b >= 0x80)
 			good = take_word(&t, c);
 		else if (c->has_clock && (b == '+' || b == '-'))
 			good = take_offset(&t, c);
@@ -296,6 +370,34 @@ static enum timestamp_reading complete(struct civil *c, const struct timestamp_c
 	return guessed ? TIMESTAMP_YEAR_GUESSED : given ? TIMESTAMP_YEAR_GIVEN : TIMESTAMP_READ;
 }
 
+/* Spreadsheets keep no more than milliseconds. */
+static bool read_day_number(struct bytes t, int64_t *out)
+{
+	int days = count_digits(t) == 5 ? take_number(&t, 5) : 0;
+	int64_t parts =
+		take_byte(&t, '.') || take_byte(&t, ',') ? take_fraction(&t, SECOND * 1000) : 0;
+	int64_t milliseconds = (parts * 864 + 5 * MILLISECOND) / (10 * MILLISECOND);
+
+	if (t.len || days < DAY_OF_2000 || days >= DAY_OF_2050)
+		return false;
+	*out = (days - DAY_OF_1970) * (86400 * SECOND) + milliseconds * MILLISECOND;
+	return true;
+}
+
+bool timestamp_is_day_number(struct bytes text)
+{
+	int64_t time;
+
+	return read_day_number(bytes_trim(text), &time);
+}
+
+enum date_order timestamp_date_order(struct bytes text)
+{
+	struct civil c = { 0 };
+
+	return count_digits(text) <= 2 && read_civil(text, &c) ? c.order : DATE_ORDER_UNKNOWN;
+}
+
 enum timestamp_reading timestamp_parse_in(struct bytes text,
                                           const struct timestamp_context *context, int64_t *out)
 {
@@ -306,13 +408,17 @@ enum timestamp_reading timestamp_parse_in(struct bytes text,
 		text = bytes_after(text, strlen("/Date("));
 		text = bytes_first(text, count_digits(text));
 	}
+	if (context->day_numbers && read_day_number(text, out)) {
+		*out = context->local ? from_local(*out) : *out;
+		return TIMESTAMP_READ;
+	}
 	/* 20260310 and 20260310120000 are no likely counts since 1970. */
 	size_t digits = count_digits(text);
 	bool date = (digits == 8 || digits == 14) && read_civil(text, &c) &&
 	            complete(&c, context, out) == TIMESTAMP_READ;
 	if (date || read_epoch(text, out))
 		return TIMESTAMP_READ;
-	c = (struct civil){ 0 };
+	c = (struct civil){ .order = context->date_order };
 	if (!read_civil(text, &c))
 		return TIMESTAMP_UNKNOWN;
 	if (c.ambiguous)
@@ -339,7 +445,9 @@ bool timestamp_set_zone(const char *zone)
 		snprintf(text, sizeof(text), "LOG%c%d:%02d", c.offset < 0 ? '+' : '-',
 		         abs(c.offset) / 60, abs(c.offset) % 60);
 		zone = text;
-	} else if (strcmp(zone, "UTC") != 0) {
+	} else if (bytes_equal_nocase(offset, BYTES("UTC"))) {
+		zone = "UTC";
+	} else {
 		snprintf(text, sizeof(text), "/usr/share/zoneinfo/%s", zone);
 		if (access(text, R_OK) ||
 		    access(strncat(text, "/.", sizeof(text) - strlen(text) - 1), F_OK) == 0)

@@ -31,6 +31,60 @@ static int fail(struct builder *b, const char *why)
 	                 why);
 }
 
+/* What a word processor or a web page puts in place of YAML's own marks. NULL if there is none. */
+static const char *find_lookalike(const char *text, size_t len)
+{
+	static const struct {
+		const char *bytes, *advice;
+		bool only_first; /* elsewhere it is ordinary text */
+	} lookalikes[] = {
+		{ "\u00a0", "a no-break space (U+00A0); type a plain space", false },
+		{ "\u202f", "a narrow no-break space (U+202F); type a plain space", false },
+		{ "\u3000", "an ideographic space (U+3000); type a plain space", false },
+		{ "\u200b", "a zero-width space (U+200B); delete it", false },
+		{ "\u201c", "a curly quote (U+201C); type a straight one", true },
+		{ "\u201d", "a curly quote (U+201D); type a straight one", true },
+		{ "\u201e", "a curly quote (U+201E); type a straight one", true },
+		{ "\u2018", "a curly quote (U+2018); type a straight one", true },
+		{ "\u2019", "a curly quote (U+2019); type a straight one", true },
+		{ "\u2013 ", "a long dash (U+2013); type a hyphen", true },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(lookalikes); i++) {
+		const char *at =
+			memmem(text, len, lookalikes[i].bytes, strlen(lookalikes[i].bytes));
+
+		if (at && (at == text || !lookalikes[i].only_first))
+			return lookalikes[i].advice;
+	}
+	return NULL;
+}
+
+static struct bytes line_at(const struct builder *b, yaml_mark_t mark)
+{
+	struct bytes rest = b->text, line = bytes_split(&rest, '\n');
+
+	for (size_t n = 0; n < mark.line; n++)
+		line = bytes_split(&rest, '\n');
+	return line;
+}
+
+/* A cause that libyaml does not name, or NULL. */
+static const char *find_hidden_cause(const struct builder *b, yaml_mark_t mark)
+{
+	struct bytes line = line_at(b, mark);
+	const char *cause = NULL;
+
+	if (bytes_starts(line, BYTES("```")))
+		return "a Markdown code fence; delete that line and the closing one";
+	while (line.len && !cause) {
+		struct bytes word = bytes_split(&line, ' ');
+
+		cause = find_lookalike((const char *)word.p, word.len);
+	}
+	return cause;
+}
+
 static int syntax_error(struct builder *b)
 {
 	const yaml_parser_t *p = &b->parser;
@@ -44,6 +98,15 @@ static int syntax_error(struct builder *b)
 			line += before.p[i] == '\n';
 		return error_set(b->error, -EINVAL, "%s:%zu: %s; save the file as UTF-8 text",
 		                 b->path, line, p->problem);
+	}
+	const yaml_mark_t marks[] = { p->problem_mark, p->context_mark };
+	for (size_t i = 0; i < 1u + !!p->context; i++) {
+		const char *cause = find_hidden_cause(b, marks[i]);
+
+		if (cause)
+			return error_set(b->error, -EINVAL,
+			                 "%s:%zu: not valid YAML: the line holds %s", b->path,
+			                 marks[i].line + 1, cause);
 	}
 	if (strstr(p->problem, "block sequence entries are not allowed"))
 		return error_set(b->error, -EINVAL,
@@ -59,7 +122,18 @@ static int syntax_error(struct builder *b)
 static int advance(struct builder *b)
 {
 	yaml_event_delete(&b->event);
-	return yaml_parser_parse(&b->parser, &b->event) ? 0 : syntax_error(b);
+	if (!yaml_parser_parse(&b->parser, &b->event))
+		return syntax_error(b);
+	if (b->event.type != YAML_SCALAR_EVENT ||
+	    b->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
+		return 0;
+	const char *text = (const char *)b->event.data.scalar.value;
+	const char *lookalike = find_lookalike(text, b->event.data.scalar.length);
+	if (!lookalike)
+		return 0;
+	return error_set(b->error, -EINVAL,
+	                 "%s:%zu: '%.80s' holds %s, or put it in straight quotes if it is meant",
+	                 b->path, b->event.start_mark.line + 1, text, lookalike);
 }
 
 static int read_scalar(struct builder *b, struct ytree *node)

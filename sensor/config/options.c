@@ -91,6 +91,10 @@ static const struct option_def options[] = {
 	  "the zone of log times that name none, such as +02:00 or Europe/Berlin (default: UTC)" },
 	{ "year", 0, "year", OPTION_YEAR, AT(input.logs.year), FOR_FILES | FOR_RUN, "YEAR",
 	  "the year of log times that have none (default: by the file's date)" },
+	{ "date-order", 0, "date_order", OPTION_CHOICE, AT(input.logs.date_order), FOR_FILES | FOR_RUN, "auto|dmy|mdy|ymd",
+	  "the order of day, month and year in log dates such as 03/10/2026 (default: auto, where it shows)" },
+	{ "decimal-mark", 0, "decimal_mark", OPTION_CHOICE, AT(input.logs.decimal_mark), FOR_FILES | FOR_RUN, "auto|point|comma",
+	  "what starts the fraction in a CSV file's numbers, such as 1,234 (default: auto)" },
 	{ "jobs", 0, "jobs", OPTION_JOBS, AT(input.jobs), FOR_REPLAY, "N",
 	  "threads that parse and match logs; the output is the same (default: 1)" },
 	{ "logsource", 0, "logsource", OPTION_LOGSOURCE, AT(detection.rules.routing.logsource), FOR_FILES | FOR_RUN, "category=X,product=Y",
@@ -222,10 +226,10 @@ int option_logsource_part(struct config *c, struct bytes part, struct bytes valu
                           struct error *error)
 {
 	struct sigma_logsource *source = &c->detection.rules.routing.logsource;
-	const char **target = bytes_equal(part, BYTES("category"))  ? &source->category
-	                      : bytes_equal(part, BYTES("product")) ? &source->product
-	                      : bytes_equal(part, BYTES("service")) ? &source->service
-	                                                            : NULL;
+	const char **target = bytes_equal_nocase(part, BYTES("category"))  ? &source->category
+	                      : bytes_equal_nocase(part, BYTES("product")) ? &source->product
+	                      : bytes_equal_nocase(part, BYTES("service")) ? &source->service
+	                                                                   : NULL;
 
 	if (!target || !value.len)
 		return error_set(
@@ -252,7 +256,7 @@ static int set_choice(unsigned *out, const char *words, const char *value, struc
 	unsigned position = 0;
 
 	for (struct bytes rest = bytes_of(words); rest.len; position++) {
-		if (bytes_equal(bytes_split(&rest, '|'), bytes_of(value))) {
+		if (bytes_equal_nocase(bytes_split(&rest, '|'), bytes_of(value))) {
 			*out = position;
 			return 0;
 		}

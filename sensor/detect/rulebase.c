@@ -6,6 +6,7 @@
 #include "base/encoding.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/spelling.h"
 #include "base/table.h"
 #include "detect/rulefile.h"
 #include "privsep/privsep_files.h"
@@ -357,6 +358,32 @@ static struct rule_facts facts_of(const struct mappings *mappings, const struct 
 	return facts;
 }
 
+static int compare_spellings(const void *a, const void *b, void *hashes)
+{
+	uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+	const uint32_t *hash = hashes;
+
+	if (hash[left] == hash[right])
+		return (left > right) - (left < right);
+	return hash[left] > hash[right] ? 1 : -1;
+}
+
+static bool sort_spellings(struct rulebase *rules, size_t count)
+{
+	rules->spelling_of = arena_array(&rules->arena, count, sizeof(*rules->spelling_of));
+	rules->by_spelling = arena_array(&rules->arena, count, sizeof(*rules->by_spelling));
+	if (!rules->spelling_of || !rules->by_spelling)
+		return false;
+	for (uint32_t id = 0; id < count; id++) {
+		rules->spelling_of[id] =
+			spelling_hash(bytes_of(sigma_ruleset_field_name(rules->sigma, id)));
+		rules->by_spelling[id] = id;
+	}
+	qsort_r(rules->by_spelling, count, sizeof(uint32_t), compare_spellings, rules->spelling_of);
+	rules->field_count = count;
+	return true;
+}
+
 static int describe_rules(struct rulebase *rules, struct error *error)
 {
 	const struct sigma_ruleset_counts *counts = sigma_ruleset_counts(rules->sigma);
@@ -364,7 +391,7 @@ static int describe_rules(struct rulebase *rules, struct error *error)
 	rules->refused += counts->refused;
 	rules->facts = arena_array(&rules->arena, counts->loaded, sizeof(*rules->facts));
 	rules->field_of = arena_array(&rules->arena, counts->fields, sizeof(*rules->field_of));
-	if (!rules->facts || !rules->field_of)
+	if (!rules->facts || !rules->field_of || !sort_spellings(rules, counts->fields))
 		return error_no_memory(error);
 	for (uint32_t id = 0; id < counts->fields; id++)
 		rules->field_of[id] =

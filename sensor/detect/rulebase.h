@@ -39,12 +39,15 @@ struct rulebase {
 	struct sigma_ruleset *sigma;
 	struct rule_facts *facts; /* by the rule's index */
 	enum field *field_of;     /* by Sigma's field id; FIELD_COUNT for a name that is not ours */
-	size_t refused;           /* rules, and files that could not be read */
-	struct buffer refusals;   /* the file and title of each, ended by a NUL */
-	size_t user_files;        /* found where rules were looked for */
-	bool *defines_used;       /* by position: whether some rule file has %NAME% in it */
-	bool reads_leaks;         /* some rule does */
-	bool reports_refusals;    /* likewise */
+	uint32_t *spelling_of;    /* by Sigma's field id: the spelling_hash() of its name */
+	uint32_t *by_spelling;    /* Sigma's field ids, in the order of those hashes */
+	size_t field_count;
+	size_t refused;         /* rules, and files that could not be read */
+	struct buffer refusals; /* the file and title of each, ended by a NUL */
+	size_t user_files;      /* found where rules were looked for */
+	bool *defines_used;     /* by position: whether some rule file has %NAME% in it */
+	bool reads_leaks;       /* some rule does */
+	bool reports_refusals;  /* likewise */
 	struct mappings mappings;
 	struct rulebase_file *knowledge, *advisories, *tests; /* in the order of loading */
 	struct arena arena;

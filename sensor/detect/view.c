@@ -1,5 +1,7 @@
 #include "detect/view.h"
 
+#include "base/spelling.h"
+
 #define MAX_MATCHED 32
 
 /* A source below FIELD_COUNT is that field; from there on, an index of the native fields. */
@@ -111,6 +113,41 @@ static void add_natives(struct view *v, const struct route *route, bool all)
 	}
 }
 
+static size_t first_with_spelling(const struct rulebase *rules, uint32_t hash)
+{
+	size_t low = 0, high = rules->field_count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (rules->spelling_of[rules->by_spelling[middle]] < hash)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* People type a table's header, so "Event Name" is a rule's eventName, unless the row has that too.
+ */
+static void add_other_spellings(struct view *v, const struct route *route, size_t at)
+{
+	const struct rulebase *rules = v->rules;
+	struct bytes column = v->event->natives[at].name;
+	uint32_t hash = spelling_hash(column);
+
+	for (size_t i = first_with_spelling(rules, hash);
+	     i < rules->field_count && rules->spelling_of[rules->by_spelling[i]] == hash; i++) {
+		uint32_t id = rules->by_spelling[i];
+		struct bytes name = bytes_of(sigma_ruleset_field_name(rules->sigma, id));
+		enum field f = rules->field_of[id];
+
+		if (sigma_route_uses_field(route->sigma, id) && !event_native(v->event, name) &&
+		    (f == FIELD_COUNT || !event_has(v->event, f)) && spelling_equal(name, column))
+			add_native(v, id, at);
+	}
+}
+
 static void add_binding(struct view *v, const struct route_binding *b, struct event *e)
 {
 	if (b->field != FIELD_COUNT && event_has(e, b->field)) {
@@ -134,6 +171,9 @@ void view_show(struct view *v, const struct route *route, struct event *e)
 	for (size_t i = 0; i < route->binding_count; i++)
 		add_binding(v, &route->bindings[i], e);
 	add_natives(v, route, keywords);
+	if (e->format && strcmp(e->format, "csv") == 0)
+		for (size_t i = 0; i < e->native_count; i++)
+			add_other_spellings(v, route, i);
 	/* Keywords search what a log's record says; with no record, every field that has a name. */
 	if (keywords && !e->native_count)
 		EVENT_EACH_FIELD(f, e)

@@ -19,11 +19,41 @@ struct loader {
 	struct sigma_names anchor_ids;
 	const struct yaml **anchors;
 	size_t anchor_count;
+	bool in_prose; /* in a title, a description or the like, where any character is text */
 };
 
 static unsigned line_of(const struct loader *l, yaml_mark_t mark)
 {
 	return l->first_line + (unsigned)mark.line;
+}
+
+/* What a word processor or a web page puts in place of YAML's own marks. NULL if there is none. */
+static const char *find_lookalike(const char *text, size_t len)
+{
+	static const struct {
+		const char *bytes, *advice;
+		bool only_first; /* elsewhere it is ordinary text */
+	} lookalikes[] = {
+		{ "\u00a0", "a no-break space (U+00A0); type a plain space", false },
+		{ "\u202f", "a narrow no-break space (U+202F); type a plain space", false },
+		{ "\u3000", "an ideographic space (U+3000); type a plain space", false },
+		{ "\u200b", "a zero-width space (U+200B); delete it", false },
+		{ "\u201c", "a curly quote (U+201C); type a straight one", true },
+		{ "\u201d", "a curly quote (U+201D); type a straight one", true },
+		{ "\u201e", "a curly quote (U+201E); type a straight one", true },
+		{ "\u2018", "a curly quote (U+2018); type a straight one", true },
+		{ "\u2019", "a curly quote (U+2019); type a straight one", true },
+		{ "\u2013 ", "a long dash (U+2013); type a hyphen", true },
+	};
+
+	for (size_t i = 0; i < SIGMA_COUNT(lookalikes); i++) {
+		const char *at =
+			memmem(text, len, lookalikes[i].bytes, strlen(lookalikes[i].bytes));
+
+		if (at && (at == text || !lookalikes[i].only_first))
+			return lookalikes[i].advice;
+	}
+	return NULL;
 }
 
 static const char *syntax_hint(const char *problem)
@@ -35,8 +65,7 @@ static const char *syntax_hint(const char *problem)
 		{ "escape", "; put a value with backslashes in single quotes" },
 		{ "hexdecimal", "; put a value with backslashes in single quotes" },
 		{ "tab character", "; indent with spaces" },
-		{ "cannot start any token",
-		  "; indent with spaces, and quote a value that starts with % or @" },
+		{ "cannot start any token", "; quote a value that starts with % or @" },
 		{ "alphabetic or numeric", "; quote a value that starts with * or &" },
 		{ "mapping values", "; check the indentation, and quote a value that holds ': '" },
 		{ "UTF-8", "; save the file as UTF-8" },
@@ -46,6 +75,37 @@ static const char *syntax_hint(const char *problem)
 		if (strstr(problem, hints[i].problem))
 			return hints[i].hint;
 	return "";
+}
+
+/* The line that a mark lies in. libyaml counts characters there, and not bytes. */
+static struct sigma_text line_at(const struct loader *l, yaml_mark_t mark)
+{
+	const char *at = l->text.data, *end = at + l->text.len, *next;
+
+	for (size_t n = 0; (next = memchr(at, '\n', (size_t)(end - at))) && n < mark.line; n++)
+		at = next + 1;
+	return (struct sigma_text){ at, (size_t)((next ? next : end) - at) };
+}
+
+/* A cause that cannot be seen on the line, or that libyaml does not name. Or NULL. */
+static const char *find_hidden_cause(const struct loader *l, yaml_mark_t mark)
+{
+	struct sigma_text line = line_at(l, mark);
+	size_t indent = 0;
+
+	while (indent < line.len && line.data[indent] == ' ')
+		indent++;
+	if ((indent < line.len && line.data[indent] == '\t') ||
+	    (mark.column < line.len && line.data[mark.column] == '\t'))
+		return "a tab; indent with spaces";
+	if (line.len >= 3 && !memcmp(line.data, "```", 3))
+		return "a Markdown code fence; delete that line and the closing one";
+	const char *quote = memmem(line.data, line.len, " \xe2\x80", 3);
+	const char *cause = find_lookalike(line.data, line.len);
+
+	if (!cause && quote)
+		cause = find_lookalike(quote + 1, line.len - (size_t)(quote + 1 - line.data));
+	return cause;
 }
 
 static int refuse_syntax(struct loader *l)
@@ -60,6 +120,14 @@ static int refuse_syntax(struct loader *l)
 		line = l->first_line;
 		for (size_t at = 0; at < parser->problem_offset && at < l->text.len; at++)
 			line += l->text.data[at] == '\n';
+	}
+	const yaml_mark_t marks[] = { parser->problem_mark, parser->context_mark };
+	for (size_t i = 0; parser->error != YAML_READER_ERROR && i < 1u + !!parser->context; i++) {
+		const char *cause = find_hidden_cause(l, marks[i]);
+
+		if (cause)
+			return sigma_refuse(l->c, line_of(l, marks[i]),
+			                    "invalid YAML: the line holds %s", cause);
 	}
 	if (!parser->context)
 		return sigma_refuse(l->c, line, "invalid YAML: %s%s", problem,
@@ -116,6 +184,14 @@ static int load_scalar(struct loader *l, struct yaml *node)
 	node->text = sigma_arena_copy(&l->c->scratch, l->event.data.scalar.value, node->len);
 	if (!node->text)
 		return -ENOMEM;
+	const char *lookalike =
+		l->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE && !l->in_prose
+			? find_lookalike(node->text, node->len)
+			: NULL;
+	if (lookalike)
+		return sigma_refuse(l->c, node->line,
+		                    "'%.80s' holds %s, or put it in straight quotes if it is meant",
+		                    node->text, lookalike);
 	node->kind = typed ? plain_kind(node) : YAML_IS_STRING;
 	node->weight += node->len;
 	node->hash = sigma_hash(node->kind, node->text, node->len);
@@ -249,6 +325,18 @@ static int add_anchor(struct loader *l, const char *name, const struct yaml *nod
 
 static int load_node(struct loader *l, unsigned depth, const struct yaml **out);
 
+/* Whether the value of this key of a document decides what the rule matches. */
+static bool is_exact(const struct yaml *key)
+{
+	static const char *const keys[] = { "detection", "logsource", "correlation", "filter",
+		                            "level",     "status",    "id",          "name" };
+
+	for (size_t i = 0; i < SIGMA_COUNT(keys); i++)
+		if (!strcmp(key->text, keys[i]))
+			return true;
+	return false;
+}
+
 static int load_collection(struct loader *l, unsigned depth, struct yaml *node)
 {
 	if (depth >= SIGMA_MAX_YAML_DEPTH)
@@ -264,6 +352,9 @@ static int load_collection(struct loader *l, unsigned depth, struct yaml *node)
 			return 0;
 		if (l->event.type == YAML_MAPPING_END_EVENT)
 			return finish_map(l, node);
+		if (!depth)
+			l->in_prose = node->kind == YAML_IS_MAP && node->count % 2 &&
+			              !is_exact(node->children[node->count - 1]);
 		err = load_node(l, depth + 1, &child);
 		if (!err)
 			err = add_child(l, node, child);

@@ -15,7 +15,7 @@ int encoder_find(const struct encoder_ops **out, const char *name, struct error 
 	struct buffer names = { 0 };
 
 	for (size_t i = 0; i < COUNT_OF(encoder_types); i++) {
-		if (strcmp(name, encoder_types[i].name) == 0) {
+		if (bytes_equal_nocase(bytes_of(name), bytes_of(encoder_types[i].name))) {
 			*out = encoder_types[i].ops;
 			return 0;
 		}
@@ -23,7 +23,7 @@ int encoder_find(const struct encoder_ops **out, const char *name, struct error 
 	for (size_t i = 0; i < COUNT_OF(encoder_types); i++)
 		buffer_printf(&names, "%s%s", i ? ", " : "", encoder_types[i].name);
 	error_format(error, "unknown format '%s'; the formats are %s%s", name, buffer_text(&names),
-	             strstr(name, "json") ? ". For JSON, use ecs" : "");
+	             strcasestr(name, "json") ? ". For JSON, use ecs" : "");
 	buffer_free(&names);
 	return -EINVAL;
 }

@@ -31,7 +31,7 @@ static const struct log_format *const formats[] = {
 const struct log_format *log_format_named(const char *name)
 {
 	for (size_t i = 0; i < COUNT_OF(formats); i++)
-		if (strcmp(formats[i]->name, name) == 0)
+		if (bytes_equal_nocase(bytes_of(formats[i]->name), bytes_of(name)))
 			return formats[i];
 	return NULL;
 }

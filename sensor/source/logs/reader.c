@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "privsep/privsep_files.h"
 #include "source/logs/block.h"
 #include "source/logs/formats/convert.h"
@@ -45,6 +46,7 @@ struct log_reader {
 	struct bytes time_field;
 	struct counter *counters;
 	bool quiet, time_reported, absence_reported, epoch_reported, year_reported;
+	bool encoding_reported;
 	uint64_t records, unreadable;
 	uint64_t last_line;
 	struct log_position resume;
@@ -211,8 +213,11 @@ int log_reader_open(struct log_reader **out, struct input *input,
 	r->record.history = options->history;
 	r->parser.stream = (struct json_stream){ .text = &r->text, .line = 1 };
 	r->parser.lines.text = &r->text;
-	r->record.clock = (struct timestamp_context){ options->local_time, options->year,
-		                                      last_written(input_path(input)) };
+	r->record.clock = (struct timestamp_context){ .local = options->local_time,
+		                                      .year = options->year,
+		                                      .near = last_written(input_path(input)),
+		                                      .date_order = options->date_order };
+	r->record.decimal_mark = options->decimal_mark;
 	r->counters = counters_register(options->counters, counter_defs, COUNT_OF(counter_defs));
 	err = r->counters ? text_input_init(&r->text, input, options->encoding, error)
 	                  : error_no_memory(error);
@@ -267,8 +272,26 @@ static void count_timeless(struct log_reader *r, const struct record *record)
 	            input_name(r->input), record->event.origin.record,
 	            BYTES_ARG(bytes_first(record->bad_time, 40)),
 	            record->bad_time_reading == TIMESTAMP_AMBIGUOUS
-	                    ? "may have the day or the month first"
+	                    ? "may have the day or the month first, which --date-order settles"
 	                    : "is no time in a known form");
+}
+
+/* The text has shown such bytes, perhaps ahead of this record. */
+static void say_if_not_utf8(struct log_reader *r, const struct event *e)
+{
+	for (size_t i = 0; i < e->native_count && !r->encoding_reported; i++) {
+		const struct native *n = &e->natives[i];
+
+		r->encoding_reported = text_valid_length(n->name) < n->name.len ||
+		                       text_valid_length(n->value) < n->value.len;
+		if (r->encoding_reported)
+			log_warning("%s:%" PRIu64
+			            ": the field '%.*s' is not UTF-8, so rules may miss "
+			            "its text; name the file's character set, as in --encoding "
+			            "windows-1252",
+			            input_name(r->input), e->origin.record,
+			            BYTES_ARG(bytes_first(n->name, 40)));
+	}
 }
 
 static void say_what_is_missing(struct log_reader *r, const struct record *record)
@@ -282,6 +305,8 @@ static void say_what_is_missing(struct log_reader *r, const struct record *recor
 		            "holds the right one, name that with --time-field",
 		            input_name(r->input), record->event.origin.record);
 	}
+	if (r->text.not_utf8)
+		say_if_not_utf8(r, &record->event);
 	if (record->year_guessed && !r->year_reported) {
 		char time[TIMESTAMP_TEXT_SIZE];
 
@@ -297,8 +322,13 @@ static void say_what_is_missing(struct log_reader *r, const struct record *recor
 	if (!record->blind || at == MAX_BLIND_SPOTS || r->blind_spots[at])
 		return;
 	r->blind_spots[at] = record->blind;
-	log_warning("%s:%" PRIu64 ": %s", input_name(r->input), record->event.origin.record,
-	            record->blind);
+	if (record->blind_value.len)
+		log_warning("%s:%" PRIu64 ": '%.*s' %s", input_name(r->input),
+		            record->event.origin.record,
+		            BYTES_ARG(bytes_first(record->blind_value, 40)), record->blind);
+	else
+		log_warning("%s:%" PRIu64 ": %s", input_name(r->input), record->event.origin.record,
+		            record->blind);
 }
 
 static void assume_process(const struct log_reader *r, struct record *record)

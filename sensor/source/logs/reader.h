@@ -26,6 +26,8 @@ struct log_reader_options {
 	const char *encoding;        /* of a log with no byte-order mark; NULL: UTF-8 */
 	bool local_time;             /* a time with no zone is in the process's zone */
 	int year;                    /* of times that have none; 0: by the file's date */
+	unsigned date_order;         /* enum date_order */
+	unsigned decimal_mark;       /* enum decimal_mark */
 	struct log_position resume;  /* what an earlier reader gave is not given again */
 	struct log_history *history; /* shared with the log's other files; may be NULL */
 	struct process *assumed;     /* made the traffic that names no process; may be NULL */

@@ -1,5 +1,7 @@
 #include "source/logs/record.h"
 
+#include "base/spelling.h"
+
 _Static_assert(RECORD_MAX_FIELDS <= UINT16_MAX, "a span can hold any index");
 
 void record_begin(struct record *r, const char *format, struct origin origin)
@@ -12,7 +14,7 @@ void record_begin(struct record *r, const char *format, struct origin origin)
 	r->problem = r->blind = NULL;
 	r->dropped = 0;
 	r->forgot_process = false;
-	r->bad_time = r->yearless = bytes_make(NULL, 0);
+	r->bad_time = r->yearless = r->blind_value = bytes_make(NULL, 0);
 }
 
 void record_free(struct record *r)
@@ -122,6 +124,16 @@ static const struct bytes time_names[] = {
 	NAME("datetime"),      NAME("created_at"), NAME("published"),  NAME("createdDateTime"),
 	NAME("event.created"), NAME("date"),
 };
+
+size_t record_time_rank(struct bytes name)
+{
+	for (size_t k = 0; k < COUNT_OF(time_names); k++)
+		if (spelling_equal(name, time_names[k]))
+			return k;
+	return spelling_among(name, "date-and-time start-time log-time receive-time")
+	               ? COUNT_OF(time_names)
+	               : RECORD_NO_TIME;
+}
 
 void record_find_time(struct record *r)
 {

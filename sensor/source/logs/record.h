@@ -6,6 +6,7 @@
 #include "base/timestamp.h"
 #include "event/event.h"
 #include "source/logs/history.h"
+#include "source/logs/numeral.h"
 
 /* Fields beyond these limits are left out, and counted. */
 #define RECORD_MAX_FIELDS 16384
@@ -25,10 +26,12 @@ struct record {
 	struct buffer natives;
 	struct record_span spans[RECORD_NAME_MARKS]; /* by a name's mark */
 	struct timestamp_context clock;              /* set by the reader */
+	enum decimal_mark decimal_mark;              /* set by the reader */
 	struct log_history *history;                 /* set by the reader; may be NULL */
 	bool skip;           /* it is no record, but a header or a part of one */
 	const char *problem; /* why it cannot be read; a constant */
 	const char *blind;   /* what the log cannot show, and the fix; a constant, warned of once */
+	struct bytes blind_value; /* if `blind` speaks of one value, and goes on from it */
 	bool year_guessed;
 	struct bytes yearless; /* the text of its time, if the clock's year completed that */
 	size_t dropped;
@@ -76,6 +79,9 @@ struct bytes record_join(struct record *r, struct bytes first, uint8_t separator
                          struct bytes second);
 /* Sets the event's time, unless the text is none. */
 bool record_set_time(struct record *r, struct bytes text);
+#define RECORD_NO_TIME SIZE_MAX
+/* How usual a name for the time this is, in any spelling: 0 is the best. Or RECORD_NO_TIME. */
+size_t record_time_rank(struct bytes name);
 /* Takes the time from the first native field that has a usual name for one. */
 void record_find_time(struct record *r);
 

@@ -1,15 +1,18 @@
 /* CSV with a header (RFC 4180), separated by commas, semicolons, tabs or bars. */
-#include "source/logs/formats/columns.h"
-#include "source/logs/formats/convert.h"
+#include "base/spelling.h"
 #include "source/logs/formats/log_format.h"
+#include "source/logs/formats/sheet.h"
 #include "source/logs/line_stream.h"
 
 #define MAX_NAME 80
+#define MAX_ABBREVIATION 4 /* "No." is a name; a sentence is none */
+#define MAX_TITLE_LINES 50
 
 struct csv {
-	struct columns columns;
-	enum field fields[COLUMNS_MAX]; /* of the columns that have one of our names */
+	struct sheet sheet;
+	size_t names; /* the header's cells that are not empty */
 	uint8_t separator;
+	uint8_t named_separator; /* by a line "sep=;" */
 	bool has_rows;
 	struct buffer row; /* one whose quoted value goes on in the next line */
 	uint64_t row_line;
@@ -56,7 +59,7 @@ static struct bytes next_cell(struct cells *c, bool *quoted)
 	size_t next = end + bytes_find(bytes_after(b, end), c->separator);
 	c->ended = next >= b.len;
 	c->rest = bytes_after(b, next + 1);
-	return *quoted ? bytes_first(b, end) : bytes_trim(bytes_first(b, next));
+	return *quoted ? bytes_first(b, end) : spelling_trim(bytes_first(b, next));
 }
 
 static struct bytes undouble(struct record *r, struct bytes cell)
@@ -75,7 +78,8 @@ static bool is_name(struct bytes cell)
 	for (size_t i = 0; i < cell.len; i++)
 		if (cell.p[i] < ' ' || cell.p[i] == '{' || cell.p[i] == '<' || cell.p[i] == '=')
 			return false;
-	if (!cell.len || cell.len > MAX_NAME || cell.p[cell.len - 1] == '.')
+	if (!cell.len || cell.len > MAX_NAME ||
+	    (cell.len > MAX_ABBREVIATION && cell.p[cell.len - 1] == '.'))
 		return false;
 	/* 5xx is a name; a number, an address or a time is none. */
 	return !ascii_is_digit(cell.p[0]) ||
@@ -104,101 +108,88 @@ static bool recognise_line(struct bytes line)
 	return count_names(line, find_separator(line));
 }
 
-static struct bytes skip_gaps(struct bytes name)
+static void read_header(struct csv *c, struct bytes line, uint8_t separator)
 {
-	while (name.len && (name.p[0] == ' ' || name.p[0] == '_'))
-		name = bytes_after(name, 1);
-	return name;
-}
-
-/* "Destination IP" and destination_ip are DestinationIp. */
-static bool is_spelling_of(struct bytes a, struct bytes b)
-{
-	for (;; a = bytes_after(a, 1), b = bytes_after(b, 1)) {
-		a = skip_gaps(a);
-		b = skip_gaps(b);
-		if (!a.len || !b.len || ascii_lower(a.p[0]) != ascii_lower(b.p[0]))
-			return !a.len && !b.len;
-	}
-}
-
-static enum field field_spelled(struct bytes name)
-{
-	for (enum field f = 0; f < FIELD_COUNT; f++)
-		for (struct bytes names = bytes_of(field_def(f)->names); names.len;)
-			if (is_spelling_of(bytes_split(&names, ' '), name))
-				return f;
-	return FIELD_COUNT;
-}
-
-static void read_header(struct csv *c, struct bytes line)
-{
-	struct cells cells = { line, c->separator = find_separator(line), false, false };
+	struct cells cells = { line, separator, false, false };
 	bool quoted;
 
-	columns_clear(&c->columns);
-	while (!cells.ended && columns_add(&c->columns, next_cell(&cells, &quoted)))
-		c->fields[c->columns.count - 1] =
-			field_spelled(c->columns.names[c->columns.count - 1]);
+	c->separator = separator;
+	c->names = count_names(line, separator);
+	c->has_rows = false;
+	sheet_clear(&c->sheet);
+	/* A spreadsheet separates with semicolons where the comma is the decimal mark. */
+	c->sheet.usual_mark = separator == ';'   ? DECIMAL_COMMA
+	                      : separator == ',' ? DECIMAL_POINT
+	                                         : DECIMAL_UNKNOWN;
+	while (!cells.ended && sheet_add_column(&c->sheet, next_cell(&cells, &quoted)))
+		continue;
 }
 
-/* Columns that have the sensor's names make the sensor's events. */
-static void make_event(struct record *r)
+static bool names_time(struct bytes line, uint8_t separator)
 {
-	struct event *e = &r->event;
-	struct bytes transport = event_text(e, FIELD_NETWORK_TRANSPORT);
-	struct bytes url =
-		event_text(e, event_has(e, FIELD_URL_FULL) ? FIELD_URL_FULL : FIELD_URL_ORIGINAL);
-	bool initiated = !event_has(e, FIELD_INITIATED) || event_number(e, FIELD_INITIATED);
-
-	if (event_has(e, FIELD_PROCESS_EXECUTABLE) || event_has(e, FIELD_PROCESS_COMMAND_LINE))
-		event_set_text(e, FIELD_ATTRIBUTION, bytes_of(attribution_name(ATTRIBUTION_LOG)));
-	if (url.len || event_has(e, FIELD_URL_QUERY))
-		convert_request(r, url, event_text(e, FIELD_URL_DOMAIN), initiated);
-	else if (event_has(e, FIELD_DNS_NAME) && event_native(e, BYTES("QueryName")))
-		convert_lookup(r, transport);
-	else if (event_has(e, FIELD_DESTINATION_IP))
-		convert_flow(r, ACTION_CONNECTION, transport, initiated);
-}
-
-/* A data frame writes 443 as 443.0 if its column has gaps. */
-static void set_field(struct record *r, enum field f, struct bytes value)
-{
-	if (field_def(f)->type == TYPE_NUMBER && bytes_ends(value, BYTES(".0")))
-		value.len -= strlen(".0");
-	event_parse_field(&r->event, f, value);
-}
-
-/* A spreadsheet's count of days would pass for seconds on the first day of 1970. */
-static void find_time(struct record *r)
-{
-	record_find_time(r);
-	if (r->event.time <= 0 || r->event.time >= 86400 * SECOND)
-		return;
-	r->event.time = 0;
-	r->blind = "its times look like a spreadsheet's day numbers, so records are matched "
-		   "without a time; export them as 2026-03-10T12:00:00Z";
-}
-
-/* An empty cell is no field. Returns the number of cells up to the last that has a value. */
-static size_t read_row(struct record *r, const struct csv *c, struct cells *cells, size_t *count)
-{
-	size_t used = 0, repeats = 0;
+	struct cells cells = { line, separator, false, false };
 	bool quoted;
 
-	for (*count = 0; !cells->ended; ++*count) {
-		struct bytes value = next_cell(cells, &quoted);
+	while (!cells.ended)
+		if (record_time_rank(next_cell(&cells, &quoted)) != RECORD_NO_TIME)
+			return true;
+	return false;
+}
 
-		used = value.len ? *count + 1 : used;
-		if (!value.len || *count >= c->columns.count)
+/*
+ * Above the first row, the line with most names is the header; others are titles, or name groups
+ * of columns. One more name is not enough where the header has a cell for it: an index has no name.
+ * Details such as "Exported by,Ann" and "Rows,20" pass for a table until a wider one follows.
+ */
+static bool take_header(struct csv *c, struct bytes line, uint64_t line_number)
+{
+	bool are_details = c->names == 2 && !c->sheet.has_time && line_number <= MAX_TITLE_LINES;
+
+	if (c->has_rows && !are_details)
+		return false;
+	uint8_t separator = c->named_separator ? c->named_separator : find_separator(line);
+	size_t names = count_names(line, separator);
+	bool better = names > c->sheet.columns.count || names > c->names + 1;
+
+	if (names > c->names && are_details && names_time(line, separator))
+		better = true;
+	else if (c->has_rows)
+		better = false;
+	if (better)
+		read_header(c, line, separator);
+	return better;
+}
+
+/* Excel's "sep=;", which it may have saved in quotes. */
+static bool take_separator(struct csv *c, struct bytes line)
+{
+	line = bytes_after(line, bytes_starts(line, BYTES("\"")));
+	if (c->names || !bytes_starts_nocase(line, BYTES("sep=")) || line.len <= strlen("sep="))
+		return false;
+	c->named_separator = line.p[strlen("sep=")];
+	return true;
+}
+
+/* Returns the number of cells up to the last that has a value. */
+static size_t split_row(struct record *r, struct csv *c, struct bytes row, size_t *count)
+{
+	struct cells cells = { row, c->separator, false, false };
+	struct sheet *t = &c->sheet;
+	size_t used = 0;
+	bool quoted;
+
+	memset(t->values, 0, t->columns.count * sizeof(t->values[0]));
+	r->skip = true; /* while it may be an empty row, or the header again */
+	for (*count = 0; !cells.ended; ++*count) {
+		struct bytes value = next_cell(&cells, &quoted);
+
+		if (!value.len)
 			continue;
-		value = quoted ? undouble(r, value) : value;
-		repeats += bytes_equal(value, c->columns.names[*count]);
-		record_add(r, c->columns.names[*count], value, NATIVE_TEXT);
-		if (c->fields[*count] != FIELD_COUNT)
-			set_field(r, c->fields[*count], value);
+		used = *count + 1;
+		r->skip &= used <= t->columns.count && bytes_equal(value, t->columns.names[*count]);
+		if (used <= t->columns.count)
+			t->values[*count] = quoted ? undouble(r, value) : value;
 	}
-	r->skip = repeats == r->event.native_count; /* an empty row, or the header again */
 	return used;
 }
 
@@ -248,24 +239,24 @@ static void read_line(struct record *r, void *state, struct bytes line)
 	struct csv *c = state;
 	size_t count;
 
-	/* Above the first row, the line with most names is the header; others are titles. */
-	if (!c->has_rows && count_names(line, find_separator(line)) > c->columns.count)
-		read_header(c, line);
-	r->skip = !c->columns.count;
+	r->skip = !c->row_is_open &&
+	          (take_separator(c, line) || take_header(c, line, r->event.origin.record) ||
+	           !c->names || bytes_equal(bytes_trim(line), BYTES("```")));
 	if (r->skip || !join_lines(r, c, &line))
 		return;
-	struct cells cells = { line, c->separator, false, false };
-	size_t used = read_row(r, c, &cells, &count);
+	size_t used = split_row(r, c, line, &count);
 	if (r->skip)
 		return;
-	if (used > c->columns.count || count < 2) {
+	if (used > c->sheet.columns.count || count < 2) {
 		r->problem = "it has not as many values as the header has names; quote a value "
 			     "that holds the separator";
 		return;
 	}
+	r->skip = c->has_rows ? sheet_is_totals(&c->sheet) : sheet_is_units(&c->sheet);
+	if (r->skip)
+		return;
 	c->has_rows = true;
-	find_time(r);
-	make_event(r);
+	sheet_read_row(&c->sheet, r);
 }
 
 static bool take_complete(struct record *r, void *state, bool ending)
@@ -284,7 +275,7 @@ static void release(void *state)
 {
 	struct csv *c = state;
 
-	columns_clear(&c->columns);
+	sheet_clear(&c->sheet);
 	buffer_free(&c->row);
 }
 

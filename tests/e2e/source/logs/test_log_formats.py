@@ -246,9 +246,9 @@ def test_csv_columns_are_known_in_other_spellings(replay, header):
     assert found.values("destination.ip", "destination.port") == [("192.0.2.7", 443)]
 
 
-def test_a_spreadsheet_s_day_number_is_no_time(replay, scratch):
-    result = replay("--stats", "stats", "-", stdin="time,host\n46091.5,web1\n")
-    assert "a spreadsheet's day numbers" in result.stderr
+def test_a_small_number_is_no_time(replay, scratch):
+    result = replay("--stats", "stats", "-", stdin="time,host\n12.5,web1\n")
+    assert "'12.5' is no time" in result.stderr
     assert json.loads((scratch / "stats").read_text())["records_without_time"] == 1
 
 
