@@ -58,7 +58,7 @@ __noinline int claim_desk(void)
 		if (d && !__sync_val_compare_and_swap(&d->claimed, 0, 1)) {
 			d->policy = s->policy & 1;
 			d->size = d->labels = d->found = d->label_left = d->ended = 0;
-			return i;
+			return (int)i;
 		}
 	}
 	count_unread();
@@ -117,7 +117,7 @@ __noinline int text_fits(__u32 desk, __u32 index)
 		return 0;
 	w.desk->in_text = w.desk->in_pattern = w.desk->after_star = w.desk->fits = 0;
 	bpf_loop(GLOB_STEPS, glob_step, &w, 0);
-	return w.desk->fits;
+	return (int)w.desk->fits;
 }
 
 /* Writes the question's name with dots. A label that holds a dot could pass for two. */

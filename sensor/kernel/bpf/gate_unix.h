@@ -61,7 +61,7 @@ __noinline int read_path(__u32 desk, __u64 address, __u64 size)
 	w.desk->text[TEXT_MASK] = 0;
 	w.desk->lease.pattern_id = NAME_HASH_START;
 	bpf_loop(size, read_path_byte, &w, 0);
-	return w.desk->lease.pattern_id;
+	return (int)w.desk->lease.pattern_id;
 }
 
 static __always_inline void note_own_name(const struct process_key *agent, __u64 address,
@@ -91,7 +91,7 @@ static __always_inline void note_bound(const struct process_key *agent, struct s
 		note_own_name(agent, name_in(bound), BPF_CORE_READ(bound, len));
 }
 
-static long each_socket_pattern(__u32 index, __u32 *desk)
+static long each_socket_pattern(__u32 index, const __u32 *desk)
 {
 	struct desk *d = desk_at(*desk);
 	struct gate_pattern *p = d ? pattern_at(d, index) : NULL;
