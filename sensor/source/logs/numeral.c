@@ -19,7 +19,7 @@ static bool copy_one(struct bytes *text, struct numeral *n, const char *any, cha
 {
 	if (!text->len || !text->p[0] || !strchr(any, text->p[0]))
 		return false;
-	n->text[n->len++] = written ? written : (char)text->p[0];
+	n->text[n->len++] = (char)(written ? written : text->p[0]);
 	*text = bytes_after(*text, 1);
 	return true;
 }

@@ -151,7 +151,8 @@ static bool add_number(struct sheet *t, struct record *r, size_t at)
 		mark = choose_mark(t, column, readings, &sure);
 	if (!readings[mark].len)
 		return false;
-	if (sure && !(readings[DECIMAL_POINT].len && readings[DECIMAL_COMMA].len))
+	if (sure && !bytes_equal(numeral_bytes(&readings[DECIMAL_POINT]),
+	                         numeral_bytes(&readings[DECIMAL_COMMA])))
 		column->mark = mark;
 	struct bytes number = arena_copy(&r->event.arena, numeral_bytes(&readings[mark]));
 	if (!sure)
