@@ -30,10 +30,12 @@ static bool take_numbers(struct bytes text, struct line *out)
 		    !(i > 1 && bytes_equal(out->numbers[i], BYTES("-"))))
 			return false;
 	}
+	if (!bytes_starts(text, BYTES("\"")))
+		return false;
 	size_t last = bytes_find_last(text, '"');
 	out->quoted = bytes_after(bytes_first(text, last), 1);
 	out->rest = bytes_after(text, last + 1);
-	return bytes_starts(text, BYTES("\"")) && last;
+	return last;
 }
 
 /* Between the status and the sizes stand the flags, and in Istio's format some details. */
@@ -171,7 +173,8 @@ static void read_line(struct record *r, void *state, struct bytes text)
 	struct bytes probe = bytes_trim(line.rest);
 	bytes_split(&probe, ' ');
 	bytes_split(&probe, ' ');
-	if (may_be_upstream(bytes_split(&probe, ' ')) && may_be_upstream(bytes_split(&probe, ' ')))
+	struct bytes local = bytes_split(&probe, ' '), remote = bytes_split(&probe, ' ');
+	if (may_be_upstream(local) && may_be_upstream(remote))
 		columns_put_words(r, ISTIO_COLUMNS, &line.rest);
 	access_set(&a, ACCESS_CLIENT, convert_value(r, BYTES("downstream_remote_address")));
 	convert(r, &a);
