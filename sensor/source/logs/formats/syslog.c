@@ -39,13 +39,20 @@ static struct bytes take_priority(struct bytes *line)
 	return priority;
 }
 
+static bool has_clock(struct bytes word)
+{
+	struct bytes rest = bytes_after(word, bytes_find(word, ':') + 1);
+
+	return bytes_find(rest, ':') < rest.len;
+}
+
 /* The words up to the one with the clock in it, and a year or zone behind that. */
 static struct bytes take_time(struct bytes *line)
 {
 	struct bytes rest = *line, word;
 
 	for (int words = 0; words < 5 && (word = columns_next_word(&rest)).p; words++) {
-		if (!ascii_is_digit(word.len ? word.p[0] : 0) || !bytes_glob(BYTES("*:*:*"), word))
+		if (!ascii_is_digit(word.len ? word.p[0] : 0) || !has_clock(word))
 			continue;
 		struct bytes further = rest, next = columns_next_word(&further);
 		if ((next.len == 4 && columns_is_number(next)) || bytes_equal(next, BYTES("UTC")) ||
