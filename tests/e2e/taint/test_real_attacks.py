@@ -111,9 +111,8 @@ s3.get_object(Bucket='bucket', Key='report')"""
     found = daemon.stop()
     agents = found.events("http").values("strayflow.agent.id")
     assert len(agents) == 5 and all(agents)
-    assert [
-        a for a in found.alerts().values(LEVEL, "message", "url.original") if a[0] != "low"
-    ] == []
+    told = found.alerts().values(LEVEL, "message", "strayflow.target.endpoint", "url.original")
+    assert [alert for alert in told if alert[0] != "low"] == []
     assert_withheld(daemon, *map(secret, ("aws", "session", "github", "openai")))
 
 

@@ -65,7 +65,13 @@ def essence(value, path=""):
 
 
 def comparable(documents):
-    network = [essence(d) for d in documents if field(d, "event.action") != "process"]
+    """What packets can tell: no start of a process or an agent, and no Unix socket."""
+    network = [
+        essence(d)
+        for d in documents
+        if field(d, "event.action") not in ("process", "agent")
+        and field(d, "network.transport") != "unix"
+    ]
     return sorted(network, key=lambda d: json.dumps(d, sort_keys=True))
 
 

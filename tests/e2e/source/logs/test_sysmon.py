@@ -146,7 +146,8 @@ def test_a_plain_capture_gets_its_processes(strayflow, log, capture, skew):
     found = strayflow.replay("--events", capture, path)
     requests = found.events("http").values("process.command_line", "strayflow.attribution")
     assert requests == [(COMMAND, "log")] * 2
-    assert len(found.alerts("strayflow.chain")) == 1
+    # The host's record has no URL, so where it comes first, it raises the high chain too.
+    assert found.alerts("strayflow.chain").values("strayflow.level").count("critical") == 1
 
 
 @pytest.mark.parametrize(
