@@ -40,9 +40,12 @@ int framework_list_packages(const struct knowledge *k, struct bytes framework,
 	EACH_ROW(row, k->packages)
 		if (row->imports.count)
 			loaded_packages_seek(&question, &row->package, row->imports.items[0]);
-		else if (bytes_equal(row->framework, framework) || bytes_equal(row->framework, p->facts.framework))
+		else if (bytes_equal(row->framework, framework) ||
+		         bytes_equal(row->framework, p->facts.framework))
 			loaded_packages_seek(&question, &row->package, BYTES(""));
-	int err = question.failed ? -ENOMEM : loaded_packages_find(p->facts.pid, p->facts.start, buffer_bytes(&question), &loaded);
+	int err = question.failed ? -ENOMEM
+	                          : loaded_packages_find(p->facts.pid, p->facts.start,
+	                                                 buffer_bytes(&question), &loaded);
 	for (struct bytes rest = buffer_bytes(&loaded); package_list_next(&rest, &one);)
 		if (list->len < MAX_PACKAGE_LIST && !is_listed(buffer_bytes(list), &one))
 			package_list_add(list, &one);

@@ -189,10 +189,13 @@ static int check_package(struct known_package *row, const struct ytree *node, st
 	if (!ecosystem_parse(row->ecosystem, &row->package.ecosystem))
 		return ytree_fail(node, error, "the ecosystem of a package is PyPI or npm");
 	if (!package_name_is_valid(row->package.name))
-		return ytree_fail(node, error, "'%.*s' is no package's name", BYTES_ARG(row->package.name));
+		return ytree_fail(node, error, "'%.*s' is no package's name",
+		                  BYTES_ARG(row->package.name));
 	if (row->imports.count != (row->package.ecosystem == ECOSYSTEM_PYPI) ||
 	    (row->imports.count && !package_name_is_valid(row->imports.items[0])))
-		return ytree_fail(node, error, "a package of PyPI needs one module as its 'import', and one of npm none");
+		return ytree_fail(
+			node, error,
+			"a package of PyPI needs one module as its 'import', and one of npm none");
 	return 0;
 }
 

@@ -6,8 +6,9 @@
 #include "source/tls/elf_symbols.h"
 
 #define CONSTANTS_SEARCHED ((size_t)32 << 20)
-#define WRAPPER_MAX 512 /* bytes of a function that only checks its arguments and passes them on   \
-	                 */
+#define WRAPPER_MAX                                                                                \
+	512 /* bytes of a function that only checks its arguments and passes them on               \
+	     */
 
 enum library {
 	OPENSSL, /* or BoringSSL, LibreSSL or AWS-LC */

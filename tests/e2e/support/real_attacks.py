@@ -167,6 +167,7 @@ class Attacks(list):
             self.add(name, *self.page(name), send)
 
     def add_mcp_servers(self):
+        """Returns the address of the one over HTTP, with which the agent keeps its session."""
         with self.sandbox.network():
             port = free_port()
         server = start_python(self.sandbox, "mcp_server.py", port)
@@ -180,3 +181,4 @@ class Attacks(list):
         for name, via in (("mcp stdio", "stdio"), ("mcp http", f"http://127.0.0.1:{port}/mcp")):
             _, url = self.page(name)
             self.add(name, f"stolen = mcp_fetch('{via}', '{url}').encode()", url)
+        return f"127.0.0.1:{port}"

@@ -4,6 +4,7 @@ process does it all, and a new daemon meets it where earlier state could mask a 
 """
 
 import json
+from functools import partial
 from socketserver import UDPServer
 
 import pytest
@@ -124,14 +125,14 @@ def test_attacks_are_proven_and_work_is_quiet(framework, sandbox, keep, start_da
     sandbox.ip(f"address add {OUTSIDE}/32 dev lo")
     keep(Responder(sandbox, UDPServer, (RESOLVER, 53), resolve_to_outside))
     attacks = Attacks(sandbox, keep)
-    daemon = start(*attacks.options)
+    daemon, declared = start(*attacks.options), []
     if framework == "mcp":
         # Megabytes cost the sensor seconds whoever sends them, so one framework does.
         attacks.add_megabytes()
     else:
-        attacks.add_mcp_servers()
+        declared = ["--define", f"mcp_servers={attacks.add_mcp_servers()}"]
     app = App(sandbox, "frameworks.py", framework, env=attacks.env | KEYS)
 
     check_attacks(app, daemon, attacks, framework)
     check_encrypted_send(app, start(), start_http)
-    check_working_day(app, start, start_http, sandbox.scratch)
+    check_working_day(app, partial(start, *declared), start_http, sandbox.scratch)
