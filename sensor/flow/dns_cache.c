@@ -69,8 +69,12 @@ static int add(struct dns_cache *cache, const struct name_key *key, struct bytes
 	if (old) {
 		forget(cache, &old->node);
 	} else if (table_full(&cache->table)) {
-		forget(cache, cache->table.oldest);
-		counter_add(cache->evicted, 1);
+		struct name *oldest = CONTAINER_OF(cache->table.oldest, struct name, node);
+
+		/* The address has lost its name only when the entry for any client goes. */
+		counter_add(cache->evicted,
+		            address_equal(&oldest->key.client, &(struct address){ 0 }));
+		forget(cache, &oldest->node);
 	}
 	*entry = (struct name){ .key = *key, .time = now, .len = name.len };
 	memcpy(entry->text, name.p, name.len);
