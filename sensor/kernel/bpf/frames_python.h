@@ -210,7 +210,7 @@ static __always_inline long follow_locations(struct walk *w, __u8 byte)
 			return 1;
 		w->lines.found = w->lines.left < size;
 		w->lines.left -= size;
-		w->lines.line += form == 11 || form == 12 ? form - 10 : 0;
+		w->lines.line += form == 11 || form == 12 ? (__s64)form - 10 : 0;
 		w->lines.in_number = form == 13 || form == 14;
 		w->lines.number = w->lines.shift = 0;
 	} else if (w->lines.in_number) {
@@ -219,7 +219,7 @@ static __always_inline long follow_locations(struct walk *w, __u8 byte)
 		w->lines.shift += 6;
 		w->lines.in_number = byte & 64;
 		if (!(byte & 64))
-			w->lines.line += number & 1 ? -(number >> 1) : number >> 1;
+			w->lines.line += number & 1 ? -(__s64)(number >> 1) : (__s64)(number >> 1);
 	}
 	return 0;
 }
@@ -233,7 +233,7 @@ static __always_inline long follow_pairs(struct walk *w, __u32 index, __u8 byte)
 		return 0;
 	}
 	w->lines.line += byte == 0x80 ? 0 : (__s8)byte;
-	return w->lines.found & 1;
+	return (long)(w->lines.found & 1);
 }
 
 static long follow_line_table(__u32 index, struct walk **context)
@@ -265,17 +265,17 @@ __noinline int line_of(__u64 code, __u64 offset)
 		                (__u32)word_at(code + w->layout.first_line) };
 	__u32 *known = bpf_map_lookup_elem(&known_lines, &key);
 	if (known)
-		return *known;
+		return (int)*known;
 	__u64 size = word_at(key.table + OBJECT_SIZE);
 	__builtin_memset(&w->lines, 0, sizeof(w->lines));
 	w->lines.table = key.table + BYTES_DATA;
 	w->lines.size = size;
 	w->lines.left = offset;
-	w->lines.line = key.first_line;
+	w->lines.line = (__s64)key.first_line;
 	bpf_loop(size < LINE_TABLE_MAX ? size : LINE_TABLE_MAX, follow_line_table, &context, 0);
 	__u32 line = w->lines.found && w->lines.line > 0 ? w->lines.line : 0;
 	bpf_map_update_elem(&known_lines, &key, &line, BPF_ANY);
-	return line;
+	return (int)line;
 }
 
 /* Copies a string, or as much of its end as fits. */

@@ -7,7 +7,7 @@ __noinline int open_caller(__u64 registers, int is_go)
 	struct caller fresh;
 
 	__builtin_memset(&fresh, 0, sizeof(fresh));
-	return bpf_map_update_elem(&callers, &key, &fresh, BPF_NOEXIST);
+	return (int)bpf_map_update_elem(&callers, &key, &fresh, BPF_NOEXIST);
 }
 
 static __always_inline struct caller *find_caller(void *registers, bool is_go)

@@ -130,7 +130,7 @@ __noinline int open_session(__u64 object)
 	__builtin_memset(&s, 0, sizeof(s));
 	s.id = next_serial();
 	s.midway = true;
-	return bpf_map_update_elem(&sessions, &key, &s, BPF_NOEXIST);
+	return (int)bpf_map_update_elem(&sessions, &key, &s, BPF_NOEXIST);
 }
 
 static __always_inline void describe(struct tls_record *r, const struct session *s, __u8 kind,
@@ -167,7 +167,7 @@ __noinline int close_session(__u64 object)
 	struct session_key key = { current_key(), current_execs(), object };
 
 	send_note(object, TLS_RECORD_FREED, 0);
-	return bpf_map_delete_elem(&sessions, &key);
+	return (int)bpf_map_delete_elem(&sessions, &key);
 }
 
 /* An object that moves to another socket has been used again, and so is a new session. */
