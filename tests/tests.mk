@@ -9,9 +9,9 @@ UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(B)/tests/%,$(UNIT_TESTS))
 UNIT_RUNS := $(UNIT_PROGRAMS:$(B)/tests/%=run-%)
 .PHONY: $(UNIT_RUNS)
 
-# Each end-to-end test runs under the sanitizers, unless it is about what is shipped. One that starts
-# the daemon runs on the plain build too, whose seccomp filter is narrower. See pyproject.toml.
-PLAIN_PASS := (plain or (daemon and not sanitized)) and not toolchain
+# Each end-to-end test runs under the sanitizers, unless it is about what is shipped. Some that start
+# the daemon run on the plain build too, whose seccomp filter is narrower. See e2e/conftest.py.
+PLAIN_PASS := (plain or both) and not toolchain
 SANITIZED_PASS := not (plain or toolchain)
 QUICK_PASS := not (daemon or server or slow)
 

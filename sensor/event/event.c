@@ -12,7 +12,7 @@ void event_begin(struct event *e, enum event_action action, int64_t time, struct
 	e->format = NULL;
 	e->relayed = false;
 	e->sent = e->received = NULL;
-	e->has_body = e->by_agent = false;
+	e->streams = e->has_body = e->by_agent = false;
 	e->target = NULL;
 	e->payload = bytes_make(NULL, 0);
 	e->backing = bytes_make(NULL, 0);

@@ -87,6 +87,7 @@ struct event {
 	struct bytes backing;
 	struct bytes payload; /* of ACTION_READ */
 	bool is_hindsight;    /* only the answer to a send has shown that it was a leak */
+	bool streams;         /* its source has the data, and takes the watchers below */
 	bool has_body;        /* the request has one, which `sent` would get */
 	/*
 	 * Who wants the data; the source then owns them. A request at STAGE_REQUEST gives them its

@@ -61,6 +61,7 @@ static struct event *begin_event(struct connection *c, enum event_action action,
 	if (f->state == FLOW_UNROUTABLE && address_is_unspecified(&from->address))
 		from = NULL;
 	event_begin(e, action, mark.time, mark.origin);
+	e->streams = true;
 	event_set_process(e, process_of(c),
 	                  c->owner.process ? c->owner.attribution : ATTRIBUTION_ASSUMED);
 	e->listener = c->owner.listener;

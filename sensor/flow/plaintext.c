@@ -119,6 +119,7 @@ static struct event *begin_event(struct session *s, enum event_action action, en
 	bool outbound = source == LOCAL;
 
 	event_begin(e, action, s->last_time, (struct origin){ 0 });
+	e->streams = true;
 	event_set_process(e, s->process, ATTRIBUTION_EBPF);
 	event_set_number(e, FIELD_INITIATED, outbound);
 	event_set_text(e, FIELD_NETWORK_DIRECTION, outbound ? BYTES("egress") : BYTES("ingress"));

@@ -266,7 +266,7 @@ static void watch_flow(struct head *h)
 
 static bool takes_watchers(const struct event *e)
 {
-	return !e->format && (e->action == ACTION_CONNECTION ||
+	return e->streams && (e->action == ACTION_CONNECTION ||
 	                      (e->action == ACTION_HTTP && e->stage == STAGE_REQUEST));
 }
 

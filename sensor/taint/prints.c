@@ -23,6 +23,7 @@ static void place_slot(struct prints *p, struct print_slot slot)
 
 	p->count += !at->word;
 	*at = slot;
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that resize() replaces *p whole */
 	p->filter[print_index(slot.word, p->filter_words)] |= print_filter_bits(slot.word);
 }
 

@@ -1,7 +1,9 @@
 """The fixtures of the end-to-end tests. docs/develop/testing.md shows how they are used."""
 
 import contextlib
+import itertools
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -15,6 +17,21 @@ from support.product import BINARY, SHARED, Product  # noqa: E402
 from support.redis_server import RedisServer  # noqa: E402
 from support.sandbox import Sandbox, Unavailable  # noqa: E402
 
+# The sanitizers need a wider seccomp filter. Between them, these files make each kind of system
+# call that the daemon needs, so their daemons run on the plain build too.
+UNDER_BOTH_FILTERS = {
+    "test_agent_reads.py",
+    "test_container_names.py",
+    "test_follow.py",
+    "test_guide.py",
+    "test_inventory.py",
+    "test_main_job.py",
+    "test_operations.py",
+    "test_privilege.py",
+    "test_same_decisions.py",
+    "test_syslog.py",
+}
+SCRATCH_NUMBERS = itertools.count()
 MARKS_OF_FIXTURES = {"sandbox": "daemon", "start_daemon": "daemon", "keep": "server"}
 
 
@@ -24,6 +41,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         for fixture in MARKS_OF_FIXTURES.keys() & item.fixturenames:
             item.add_marker(MARKS_OF_FIXTURES[fixture])
+        if item.path.name in UNDER_BOTH_FILTERS and item.get_closest_marker("daemon"):
+            item.add_marker("both")
 
 
 def pytest_runtest_setup(item):
@@ -53,9 +72,13 @@ def pytest_make_collect_report():
 @pytest.fixture
 def scratch():
     """A folder that, unlike tmp_path, the daemon can still use once it has dropped root."""
-    with tempfile.TemporaryDirectory(prefix="strayflow-test-") as folder:
-        os.chmod(folder, 0o777)
-        yield Path(folder)
+    # Redaction can take a random name in a path for encoded data.
+    folder = Path(tempfile.gettempdir(), f"strayflow-test-{os.getpid()}-{next(SCRATCH_NUMBERS)}")
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    folder.chmod(0o777)
+    yield folder
+    shutil.rmtree(folder)
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ enum reason {
 	HIDDEN,
 	NO_FEED,    /* a rule for fleet workers, and this is no worker */
 	ON_SENSORS, /* a rule for sensors, and this is a worker */
+	NO_TRAIL,   /* a rule for CloudTrail, which few hosts follow */
 };
 
 static const struct {
@@ -90,6 +91,8 @@ static enum reason judge_detection(const struct review *r, const struct sigma_ru
 		return ALIVE;
 	if (r->follows_fleet && (traffic || execs || logs_feed(r, rule)))
 		return ON_SENSORS;
+	if (bytes_equal(bytes_of(rule->logsource.service), BYTES("cloudtrail")))
+		return NO_TRAIL;
 	if (traffic || execs)
 		return c->sensor.no_capture ? NO_CAPTURE : NO_EXECS;
 	return logs_feed(r, rule) ? NO_LOG : NO_SOURCE;
@@ -146,7 +149,8 @@ static size_t report_elsewhere(struct doctor *d, const struct review *r, enum re
 	for (size_t i = 0; (rule = sigma_ruleset_rule(r->rules->sigma, i)); i++)
 		count += judge(r, rule) == reason;
 	if (count)
-		doctor_say(d, VERDICT_OK, "%zu rules are for a fleet's %s", count, where);
+		doctor_say(d, VERDICT_OK, "%zu %s for %s", count,
+		           count == 1 ? "rule is" : "rules are", where);
 	return count;
 }
 
@@ -169,8 +173,9 @@ static void review(struct doctor *d, const struct rulebase *rules)
 	}
 	for (enum reason reason = ALIVE + 1; reason < NO_FEED; reason++)
 		dead += report(d, &r, reason);
-	dead += report_elsewhere(d, &r, NO_FEED, "workers");
-	dead += report_elsewhere(d, &r, ON_SENSORS, "sensors");
+	dead += report_elsewhere(d, &r, NO_FEED, "a fleet's workers");
+	dead += report_elsewhere(d, &r, ON_SENSORS, "a fleet's sensors");
+	dead += report_elsewhere(d, &r, NO_TRAIL, "CloudTrail, which is not followed");
 	for (size_t i = 0; (rule = sigma_ruleset_rule(rules->sigma, i)); i++)
 		if (judge(&r, rule) == ALIVE &&
 		    (rule->correlation ||

@@ -294,9 +294,6 @@ static void report(struct enforce_source *s, const struct gate_record *r, int64_
 		event_set_text(e, FIELD_ENFORCEMENT, BYTES(ENFORCEMENT_BLOCKED));
 	}
 	sink.emit(sink.context, e);
-	/* No bytes will follow. */
-	body_watcher_close(&e->sent);
-	body_watcher_close(&e->received);
 	process_release(process);
 }
 

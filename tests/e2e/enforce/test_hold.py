@@ -14,8 +14,6 @@ from support.product import wait_for
 from support.real_agent import OUTSIDE, App, Responder, resolve_to_outside
 from support.samples import SECRET
 
-pytestmark = pytest.mark.sanitized
-
 OUTSIDE6 = "2001:db8::7"
 VERDICT = ("strayflow.enforcement", "strayflow.refusal.reason")
 KEY = "Zq7LmX2vKd9RtB4nWc8YsHf3JpA6uEg5NxT1oIb0"

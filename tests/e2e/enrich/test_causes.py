@@ -12,8 +12,6 @@ from support.mock_https import MockHttps, make_certificate
 from support.product import TIMEOUT
 from support.real_agent import App, start_python
 
-pytestmark = pytest.mark.sanitized
-
 ORIGIN, TOOL, FRAMES, LOST = (
     f"strayflow.code.{name}" for name in ("origin", "tool", "frames", "caller_lost")
 )

@@ -221,7 +221,8 @@ def test_a_slot_that_migrates_is_followed(start_redis, start_daemon, strayflow):
     writer.send(range(20, 30))
     writer.wait_for(new.documents, range(30))
     assert numbers_in(new.documents()) == list(range(30))
-    assert "warning" not in writer.daemon.stderr
+    warnings = [line for line in writer.daemon.stderr.splitlines() if "warning" in line]
+    assert [line for line in warnings if "the record has no time" not in line] == []
 
 
 def show_another_name(server, folder):

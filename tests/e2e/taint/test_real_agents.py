@@ -7,8 +7,6 @@ import pytest
 from support.real_agent import OUTSIDE, App, assert_withheld
 from support.samples import SECRET
 
-pytestmark = pytest.mark.sanitized
-
 LEVEL = "strayflow.level"
 JSON = {"Content-Type": "application/json"}
 

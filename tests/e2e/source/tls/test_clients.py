@@ -142,6 +142,7 @@ def unread(documents):
     return [document for document in documents if "unread" in document["strayflow"].get("tls", {})]
 
 
+@pytest.mark.plain  # a held hello is let go after a second, which the sanitizers can take
 def test_python_clients(lab, sandbox, start_daemon):
     need(PYTHON, "nghttpd")
     daemon = start_daemon(sandbox=sandbox)

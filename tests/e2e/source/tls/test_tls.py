@@ -248,6 +248,7 @@ def test_an_agent_that_ran_first_is_read_on_its_open_connection(lab, sandbox, st
     assert read_inside(daemon.stop(), "url.path", "source.port") == [("/after", port)]
 
 
+@pytest.mark.plain  # a held hello is let go after a second, which the sanitizers can take
 def test_the_first_request_of_each_child_is_read(lab, daemon):
     source = """
         import subprocess
