@@ -22,8 +22,10 @@ static void add_network(struct compiler *c, enum gate_table table, const struct 
 static void add_address(struct compiler *c, enum gate_table table, const struct place_pattern *p)
 {
 	const struct address v6 = { { [15] = 1 } };
-	const struct place v4 = { true, address_v4((const uint8_t[]){ 127, 0, 0, 1 }),
-		                  BYTES("localhost"), p->port };
+	const struct place v4 = { .has_address = true,
+		                  .address = address_v4((const uint8_t[]){ 127, 0, 0, 1 }),
+		                  .name = BYTES("localhost"),
+		                  .port = p->port };
 
 	if (!p->name.len)
 		add_network(c, table, &p->address, p->bits, p->port);

@@ -68,7 +68,9 @@ const struct system_socket *declared_system_socket(const struct knowledge *k, co
 
 bool declared_resolver(const struct knowledge *k, const struct place *p)
 {
-	const struct place address = { p->has_address, p->address, .port = p->port };
+	const struct place address = { .has_address = p->has_address,
+		                       .address = p->address,
+		                       .port = p->port };
 
 	EACH_ROW(row, k->resolvers)
 		for (size_t i = 0; i < row->places.count; i++)

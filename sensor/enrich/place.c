@@ -33,20 +33,19 @@ static bool read_after_prefix(const struct address *address, size_t at, uint8_t 
 }
 
 /*
- * The length of a site's NAT64 prefix cannot be seen. Under the local prefix (RFC 8215), a length
- * that gives an internal address wins. Under any other, only a metadata address is no coincidence.
+ * Under the local prefix (RFC 8215), the length of a site's own prefix cannot be seen. A length
+ * that gives an internal address wins, and then one that leaves only zeroes.
  */
-static struct address unwrap_nat64(const struct address *address, bool local)
+static struct address unwrap_local_nat64(const struct address *address)
 {
-	static const uint8_t lengths[] = { 4, 5, 6, 7, 8, 12 };
+	static const uint8_t lengths[] = { 6, 7, 8, 12 };
 	struct address best = *address;
 	int best_score = 0;
 
-	for (size_t i = local ? 2 : 0; i < COUNT_OF(lengths); i++) {
+	for (size_t i = 0; i < COUNT_OF(lengths); i++) {
 		uint8_t v4[4];
 		bool tidy = read_after_prefix(address, lengths[i], v4);
-		bool metadata = v4[0] == 169 && v4[1] == 254 && (v4[2] == 169 || v4[2] == 170);
-		int score = !v4[0] || (!local && !metadata) ? 0 : tidy + 2 * is_reserved_v4(v4);
+		int score = v4[0] ? tidy + 2 * is_reserved_v4(v4) : 0;
 
 		if (score > best_score) {
 			best = address_v4(v4);
@@ -56,15 +55,14 @@ static struct address unwrap_nat64(const struct address *address, bool local)
 	return best;
 }
 
-/* It holds its server's address, and its client's inverted (RFC 4380, 4). */
+/* It ends with its client's address, inverted (RFC 4380, 4). */
 static struct address unwrap_teredo(const struct address *address)
 {
-	const uint8_t *server = address->bytes + 4;
 	uint8_t client[4];
 
 	for (size_t i = 0; i < sizeof(client); i++)
 		client[i] = (uint8_t)~address->bytes[12 + i];
-	return address_v4(is_reserved_v4(server) && !is_reserved_v4(client) ? server : client);
+	return address_v4(client);
 }
 
 struct address place_unwrap(const struct address *address)
@@ -87,9 +85,9 @@ struct address place_unwrap(const struct address *address)
 			return address_v4(bytes + forms[i].at);
 	if (memcmp(bytes, "\x20\x01\0\0", 4) == 0)
 		return unwrap_teredo(address);
-
-	bool local = memcmp(bytes, "\0\x64\xff\x9b\0\x01", 6) == 0, global = bytes[0] >> 5 == 1;
-	return local || global ? unwrap_nat64(address, local) : *address;
+	/* No other prefix counts: whoever has one can give a collector any address under it. */
+	return memcmp(bytes, "\0\x64\xff\x9b\0\x01", 6) == 0 ? unwrap_local_nat64(address)
+	                                                     : *address;
 }
 
 /* inet_aton() is what clients and proxies ask, so it defines the odd spellings. */
@@ -150,6 +148,7 @@ bool place_from_host(struct place *out, struct bytes host, uint16_t port, struct
 	}
 	out->has_address = true;
 	out->address = place_unwrap(&address);
+	out->translated = !address_equal(&out->address, &address);
 	return !strict || plain.len != host.len ||
 	       (address_is_v4(&out->address) && bytes_find(plain, ':') < plain.len);
 }

@@ -129,7 +129,9 @@ static void infer_service(struct hearing *h)
 
 static struct place with_name(const struct place *p, struct bytes name)
 {
-	return (struct place){ p->has_address, p->address, name, p->port };
+	return (struct place){
+		.has_address = p->has_address, .address = p->address, .name = name, .port = p->port
+	};
 }
 
 enum route {

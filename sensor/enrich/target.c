@@ -56,6 +56,7 @@ static void read_peer(struct target *t, struct event *e)
 	if (address) {
 		t->peer.has_address = true;
 		t->peer.address = place_unwrap(address);
+		t->peer.translated = !address_equal(&t->peer.address, address);
 	}
 }
 

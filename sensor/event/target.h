@@ -8,6 +8,7 @@
 /* A server, by address, by name, or by both. */
 struct place {
 	bool has_address;
+	bool translated; /* the address was read out of an IPv6 one, which may lead elsewhere */
 	struct address address;
 	struct bytes name; /* without a final dot; may be empty */
 	uint16_t port;     /* 0 if unknown */

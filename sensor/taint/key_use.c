@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/lru.h"
 #include "base/oom.h"
+#include "base/timestamp.h"
 #include "enrich/target.h"
 
 #define MAX_KEYS 4096
@@ -25,7 +26,8 @@ static const enum field kept_fields[] = { FIELD_AGENT_ID, FIELD_AGENT_FRAMEWORK,
 
 struct fetch {
 	struct address host, translated; /* the second is all zeroes until it is known */
-	uint64_t calls_before;           /* the stage's `calls` at the time */
+	int64_t time;
+	uint64_t calls_before; /* the stage's `calls` at the time */
 	size_t lengths[COUNT_OF(kept_fields)];
 	uint8_t texts[COUNT_OF(kept_fields)][MAX_TEXT];
 };
@@ -88,6 +90,7 @@ static void watch_answer(struct key_use *s, struct event *e)
 		                            .data = take_answer,
 		                            .close = close_watch };
 	w->stage = s;
+	w->fetch.time = e->time;
 	w->fetch.calls_before = s->calls;
 	if (event_has(e, FIELD_SOURCE_IP))
 		w->fetch.host = *event_address(e, FIELD_SOURCE_IP);
@@ -108,14 +111,28 @@ static struct bytes native_text(const struct event *e, struct bytes name)
 	return n ? n->value : BYTES("");
 }
 
+static struct bytes class_of(const struct key_use *s, const struct address *address)
+{
+	return target_class_of(s->knowledge,
+	                       &(struct place){ .has_address = true, .address = *address });
+}
+
+/* Through a proxy, only the request names the server. */
+static bool calls_aws(const struct event *e)
+{
+	struct bytes name = event_text(e, e->action == ACTION_HTTP ? FIELD_URL_DOMAIN
+	                                                           : FIELD_DESTINATION_DOMAIN);
+
+	return bytes_ends(name, BYTES(".amazonaws.com")) || bytes_ends(name, BYTES(".api.aws"));
+}
+
 /*
  * AWS mostly sees an address that the host does not know it has. So once the host has called AWS
  * since the fetch, the first public address to use the key is taken for its own.
  */
 static bool is_own(struct key_use *s, struct fetch *f, const struct address *from)
 {
-	struct bytes class = target_class_of(
-		s->knowledge, &(struct place){ .has_address = true, .address = *from });
+	struct bytes class = class_of(s, from);
 
 	if (address_equal(from, &f->host) || bytes_equal(class, BYTES("declared")))
 		return true;
@@ -134,9 +151,13 @@ static void judge_use(struct key_use *s, struct event *e, struct bytes key_id)
 	struct fetch *f = lru_get(&s->fetches, bytes_make(&hash, sizeof(hash)));
 	bool known = lru_get(&s->sessions, bytes_make(pair, sizeof(pair)));
 
+	/* CloudTrail delivers minutes late, so a call from before the fetch may be read after it.
+	 */
+	if (f && e->time && e->time + SECOND <= f->time)
+		f = NULL;
 	if (!f && !known && session.len)
 		lru_put(&s->sessions, bytes_make(pair, sizeof(pair)), 0);
-	if (f && known && address_is_unspecified(&f->translated))
+	if (f && known && !class_of(s, from).len && address_is_unspecified(&f->translated))
 		f->translated = *from;
 	if (!f || known || is_own(s, f, from))
 		return;
@@ -158,12 +179,11 @@ static enum stage_verdict on_event(void *stage, struct event *e)
 		                              : BYTES("");
 		if (key_id.len)
 			judge_use(s, e, key_id);
-	} else if (e->action == ACTION_CONNECTION) {
-		s->calls += bytes_ends(event_text(e, FIELD_DESTINATION_DOMAIN),
-		                       BYTES(".amazonaws.com"));
 	} else if (e->by_agent && !e->format && e->stage == STAGE_REQUEST &&
 	           event_number(e, FIELD_METADATA_CREDENTIALS)) {
 		watch_answer(s, e);
+	} else if (e->action == ACTION_CONNECTION || e->action == ACTION_HTTP) {
+		s->calls += calls_aws(e);
 	}
 	return EVENT_GOES_ON;
 }

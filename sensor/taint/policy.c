@@ -3,7 +3,7 @@
 static bool is_same_server(const struct place *a, const struct place *b)
 {
 	return (a->name.len && bytes_equal_nocase(a->name, b->name) && a->port == b->port) ||
-	       (a->has_address && place_equal(a, b));
+	       (a->has_address && place_equal(a, b) && a->translated == b->translated);
 }
 
 static bool came_from(const struct match *m, const struct place *p)

@@ -21,7 +21,9 @@ static bool is_outside(void *context, const struct endpoint *server)
 {
 	const struct knowledge *k =
 		pipeline_knowledge(((struct tls_source *)context)->sensor->pipeline);
-	const struct place place = { true, server->address, BYTES(""), server->port };
+	const struct place place = { .has_address = true,
+		                     .address = server->address,
+		                     .port = server->port };
 
 	EACH_ROW(service, k->services)
 		if (place_fits_any(&service->places, &place))

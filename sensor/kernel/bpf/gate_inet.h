@@ -16,7 +16,7 @@ static __always_inline bool is_v4(const __u32 a[4])
 	return !a[0] && !a[1] && a[2] == bpf_htonl(0xffff);
 }
 
-/* Takes the IPv4 address that a translator would deliver to, as place_unwrap() does. */
+/* As place_unwrap(), but not for Teredo or for NAT64 prefixes shorter than 96 bits. */
 static __always_inline void unwrap(__u32 a[4])
 {
 	bool is_nat64 =

@@ -106,7 +106,7 @@ static bool open_docker(struct envelope *e, const struct json_node *object)
 	e->entry.message = message;
 	e->entry.time = text_of(object, BYTES("time"));
 	e->partial = e->entry.time.len && !bytes_ends(message, BYTES("\n"));
-	JSON_EACH(member, e->partial ? object : NULL)
+	JSON_EACH(member, object)
 		e->partial &=
 			is_dockers_own(member->key) || bytes_equal(member->key, BYTES("attrs"));
 	return true;

@@ -47,6 +47,8 @@ def test_a_flow_log_s_flags_win_over_its_ports(strayflow, ports, flags, opens):
         (False, [(9, THIEF, "ASIA" + "A" * 16)], []),
         (False, [(-9, NAT), (9, NAT), (10, THIEF)], [THIEF]),
         (True, [(9, NAT), (10, NAT), (11, THIEF)], [THIEF]),
+        (True, [(-9, HOST_V4), (8, HOST_V4), (9, NAT), (10, THIEF)], [THIEF]),
+        (False, [(9, HOST_V4), (-9, NAT), (10, NAT), (11, THIEF)], [THIEF]),
         (True, [(-9, NAT), (9, NAT), (10, THIEF)], [THIEF]),
     ],
 )

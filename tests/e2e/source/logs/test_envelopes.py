@@ -187,3 +187,8 @@ def test_the_assumed_process_made_a_logs_traffic(strayflow, read):
     assert result.documents.values("strayflow.attribution") == ["assumed"]
     named = read("\n".join(AUDIT), "--assume-process", "/usr/bin/curl")
     assert named.values("strayflow.attribution") == ["log", "log"]
+
+
+def test_a_shipper_s_line_needs_no_final_break(strayflow):
+    line = '{"log":"x","stream":"stdout","time":"2026-03-14T12:00:00Z","kubernetes":{"pod":"a"}}\n'
+    assert len(strayflow.replay("--events", strayflow.write("shipped", line * 2)).events()) == 2
