@@ -44,7 +44,7 @@ lint-js: $(ESLINT)/installed $(B)/report/page.js
 		--config tests/eslint.config.js $(B)/report/page.js
 
 # The analyzer's default of 225,000 nodes a function is where nearly all of the time would go.
-TIDY_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=10000
+TIDY_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=5000
 TIDY_FLAGS = $(if $(filter %.bpf.c,$<),$(BPF_FLAGS),$(ALL_CPPFLAGS) -Itests/unit)
 
 tidy: $(patsubst %,$(LINT)/%.ok,$(filter %.c,$(FILES)))

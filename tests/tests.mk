@@ -1,7 +1,7 @@
 # The tests that CI runs. `make test` installs what it lacks; its parts install nothing.
 
 .PHONY: test test-quick test-sigma-alone test-unit test-e2e agent-venv
-.PHONY: check-packages test-toolchains
+.PHONY: check-packages test-sanitized test-toolchains
 
 PYTEST = $(PYTHON) -m pytest -c tests/pyproject.toml --rootdir=.
 
@@ -9,10 +9,10 @@ UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(B)/tests/%,$(UNIT_TESTS))
 UNIT_RUNS := $(UNIT_PROGRAMS:$(B)/tests/%=run-%)
 .PHONY: $(UNIT_RUNS)
 
-# Each end-to-end test runs under the sanitizers, unless it is about what is shipped. Some that start
-# the daemon run on the plain build too, whose seccomp filter is narrower. See e2e/conftest.py.
-PLAIN_PASS := (plain or both) and not toolchain
-SANITIZED_PASS := not (plain or toolchain)
+# Each end-to-end test runs once, and e2e/conftest.py says which run under the sanitizers. One of
+# those that starts the daemon runs on the plain build too, whose seccomp filter is narrower.
+PLAIN_PASS := (plain or daemon or not sanitized) and not toolchain
+SANITIZED_PASS := sanitized and not plain
 QUICK_PASS := not (daemon or server or slow)
 
 test:
@@ -32,6 +32,10 @@ test-quick:
 # What `make test` leaves out, since Debian 12 has no package for it or building it takes a minute.
 test-toolchains:
 	@$(MAKE) $(SUBMAKE_FLAGS) test-e2e MARKS=toolchain
+
+# Every end-to-end test under the sanitizers, which takes too long for CI.
+test-sanitized:
+	@$(MAKE) $(SUBMAKE_FLAGS) SANITIZE=1 test-e2e MARKS='not (plain or toolchain)'
 
 check-packages:
 	@$(ENSURE_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)

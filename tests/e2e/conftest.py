@@ -17,19 +17,23 @@ from support.product import BINARY, SHARED, Product  # noqa: E402
 from support.redis_server import RedisServer  # noqa: E402
 from support.sandbox import Sandbox, Unavailable  # noqa: E402
 
-# The sanitizers need a wider seccomp filter. Between them, these files make each kind of system
-# call that the daemon needs, so their daemons run on the plain build too.
-UNDER_BOTH_FILTERS = {
+# A run under the sanitizers costs several times as much, so `make test` keeps it for these files:
+# those that feed hostile bytes to the parsers and the tracker, and one daemon of each kind.
+SANITIZED_FILES = {
     "test_agent_reads.py",
-    "test_container_names.py",
-    "test_follow.py",
+    "test_capture_files.py",
+    "test_envelopes.py",
+    "test_fragments_and_tunnels.py",
     "test_guide.py",
-    "test_inventory.py",
+    "test_http2.py",
+    "test_leaks.py",
+    "test_learn.py",
     "test_main_job.py",
-    "test_operations.py",
-    "test_privilege.py",
+    "test_no_memory.py",
+    "test_quic.py",
+    "test_routes.py",
+    "test_rules_commands.py",
     "test_same_decisions.py",
-    "test_syslog.py",
 }
 SCRATCH_NUMBERS = itertools.count()
 MARKS_OF_FIXTURES = {"sandbox": "daemon", "start_daemon": "daemon", "keep": "server"}
@@ -41,8 +45,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         for fixture in MARKS_OF_FIXTURES.keys() & item.fixturenames:
             item.add_marker(MARKS_OF_FIXTURES[fixture])
-        if item.path.name in UNDER_BOTH_FILTERS and item.get_closest_marker("daemon"):
-            item.add_marker("both")
+        if item.path.name in SANITIZED_FILES:
+            item.add_marker("sanitized")
 
 
 def pytest_runtest_setup(item):
@@ -73,7 +77,7 @@ def pytest_make_collect_report():
 def scratch():
     """A folder that, unlike tmp_path, the daemon can still use once it has dropped root."""
     # Redaction can take a random name in a path for encoded data.
-    folder = Path(tempfile.gettempdir(), f"strayflow-test-{os.getpid()}-{next(SCRATCH_NUMBERS)}")
+    folder = Path(tempfile.gettempdir(), f"strayflow-test-{os.getpid()}x{next(SCRATCH_NUMBERS)}")
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     folder.chmod(0o777)
