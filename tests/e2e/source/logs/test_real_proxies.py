@@ -147,7 +147,7 @@ def test_haproxy(strayflow, sandbox, scratch, serve):
 
 
 def test_squid(strayflow, sandbox, scratch, serve):
-    mock = serve(f"squid -N -n test{scratch.name[-8:].replace('_', '')} -f conf", SQUID, SQUID_OWN)
+    mock = serve(f"squid -N -n test{scratch.name.rpartition('-')[2]} -f conf", SQUID, SQUID_OWN)
     port = fetch(sandbox, mock.url + TARGET)
     (own,) = read(strayflow, scratch, ["own"], "--log-format", SQUID_OWN)
     native, common, combined = read(strayflow, scratch, ["native", "common", "combined"])
