@@ -91,10 +91,10 @@ static uint8_t short_escape(uint32_t c)
 }
 
 /* Adds the character that text starts with, and returns its length. */
-static size_t add_special(struct buffer *out, struct bytes text)
+static size_t add_special(struct buffer *out, struct bytes text, bool printable)
 {
 	uint32_t c = 0;
-	size_t len = text_decode_for_output(text, &c);
+	size_t len = printable ? text_decode(text, &c) : text_decode_for_output(text, &c);
 
 	/* Once a character's first byte is escaped, its other bytes are no UTF-8 either. */
 	if (!len) {
@@ -150,7 +150,7 @@ void json_string(struct json_writer *w, struct bytes text)
 		if (n)
 			buffer_add(w->out, bytes_first(text, n));
 		else
-			n = add_special(w->out, text);
+			n = add_special(w->out, text, w->printable);
 		text = bytes_after(text, n);
 	}
 	buffer_add_byte(w->out, '"');

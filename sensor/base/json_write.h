@@ -10,6 +10,7 @@
 struct json_writer {
 	struct buffer *out;
 	bool after_value;
+	bool printable; /* strings come from text_add_printable(), whose escapes stay as they are */
 };
 
 void json_begin_object(struct json_writer *w);

@@ -186,7 +186,7 @@ static uint32_t rule_number(struct report_alerts *b, const struct alert_rule *ru
 		                         { "author", rule->author },
 		                         { "description", rule->description },
 		                         { "level", level_name(rule->level) } };
-	struct json_writer w = { .out = &b->scratch };
+	struct json_writer w = { .out = &b->scratch, .printable = true };
 
 	b->scratch.len = 0;
 	json_begin_object(&w);
@@ -208,7 +208,7 @@ static void put_alert(struct report_alerts *b, const struct output_record *recor
                       const struct alert *alert)
 {
 	const struct alert_correlation *c = alert->correlation;
-	struct json_writer w = { .out = &b->text };
+	struct json_writer w = { .out = &b->text, .printable = true };
 
 	json_begin_array(&w);
 	json_number(&w, rule_number(b, alert->rule));

@@ -101,7 +101,7 @@ static void emit_data(struct page *p)
 	};
 	const struct report_alerts *b = p->alerts;
 
-	p->w = (struct json_writer){ .out = &p->json };
+	p->w = (struct json_writer){ .out = &p->json, .printable = true };
 	json_begin_object(&p->w);
 	json_key(&p->w, BYTES("version"));
 	json_number(&p->w, DATA_VERSION);

@@ -81,7 +81,9 @@ class Rsyslog:
     @property
     def lines(self):
         path = self.folder / "records"
-        return path.read_text().split("\n")[:-1] if path.exists() else []
+        # The last line may be half written, even within a character.
+        lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+        return [line.decode() for line in lines]
 
     def messages(self, count):
         """Waits for that many lines, and returns all as JSON."""
